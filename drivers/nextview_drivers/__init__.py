@@ -1,0 +1,1 @@
+"""The built-in cameras and positioners. They register as any other package does."""

@@ -1,0 +1,5 @@
+"""A recording as a rig."""
+
+from nextview_drivers.replay.camera import Replay, ReplaySettings
+
+__all__ = ["Replay", "ReplaySettings"]

@@ -1,0 +1,52 @@
+import asyncio
+from pathlib import Path
+from typing import Protocol
+
+import attrs
+
+from nextview import DriverContext, Frame, Layout, Setup, Viewpoint, setting
+from nextview_drivers.replay.spin import SpinRecording
+
+
+@attrs.frozen
+class ReplaySettings:
+    path: Path = setting(doc="The recording.")
+    speed_deg_s: float = setting(60.0, doc="The speed of the table that move costs assume.", low=0.01)
+    settle_s: float = setting(0.3, doc="The settling time that move costs assume.", low=0)
+
+
+class Recording(Protocol):
+    setup: Setup
+
+    def frame(self, viewpoint: Viewpoint) -> Frame:
+        """Read one view from disk."""
+
+
+class Replay:
+    """A camera that is also its own positioner, and moves in no time."""
+
+    def __init__(self, settings: ReplaySettings, context: DriverContext) -> None:
+        self._recording: Recording = SpinRecording(settings.path, settings.speed_deg_s, settings.settle_s)
+        self.has_depth = self._recording.setup.has_depth
+        self.positioner = self
+
+    async def open(self) -> None:
+        pass
+
+    async def next_scene(self) -> Setup:
+        return self._recording.setup
+
+    def layout(self) -> Layout:
+        return self._recording.setup.layout
+
+    async def move(self, viewpoint: Viewpoint) -> Viewpoint:
+        return viewpoint
+
+    async def capture(self, viewpoint: Viewpoint, after_s: float) -> Frame:
+        return await asyncio.to_thread(self._recording.frame, viewpoint)
+
+    async def halt(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass

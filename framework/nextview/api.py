@@ -1,0 +1,42 @@
+"""`identify`, for Python callers."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from nextview import loop
+from nextview.library import Library
+from nextview.method import MethodChoice
+from nextview.records import Decision, Request
+from nextview.rig import Rig
+from nextview.search import Recogniser
+
+
+def identify(
+    library: str | Path | Library | Recogniser,
+    source: str | Path | Rig,
+    method: str | MethodChoice = "default",
+    request: Request | None = None,
+    on_view: Callable[[loop.Viewed], object] = lambda _: None,
+) -> list[Decision]:
+    """Run the loop once, on a recording or on a rig that is not open yet. One decision for each object found.
+
+    For many runs, pass a `Recogniser`, which holds a library and a method ready.
+    """
+    return asyncio.run(aidentify(library, source, method, request, on_view))
+
+
+async def aidentify(
+    library: str | Path | Library | Recogniser,
+    source: str | Path | Rig,
+    method: str | MethodChoice = "default",
+    request: Request | None = None,
+    on_view: Callable[[loop.Viewed], object] = lambda _: None,
+) -> list[Decision]:
+    """`identify`, from a running event loop."""
+    if isinstance(library, str | Path):
+        library = Library.open(library)
+    async with source if isinstance(source, Rig) else Rig.replaying(source) as rig:
+        if isinstance(library, Library):
+            library = await asyncio.to_thread(Recogniser, library, method, has_depth=rig.camera.has_depth)
+        return await loop.run(rig, loop.InThread(library), request or Request(), on_view)

@@ -1,0 +1,28 @@
+"""Array types, angle arithmetic and the compiler for tight loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Floats32 = NDArray[np.float32]
+Ints = NDArray[np.signedinteger[Any]]
+Image = NDArray[np.uint8]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def wrap_deg(angle_deg: ArrayLike, period_deg: ArrayLike = 360.0) -> Floats:
+    """The equivalent angle in [-period/2, period/2)."""
+    period = np.asarray(period_deg, np.float64)
+    return np.asarray((np.asarray(angle_deg, np.float64) + period / 2) % period - period / 2)
+
+
+def jit(function: _Function) -> _Function:
+    """Compile with numba, keeping the signature for type checkers. The machine code is cached on disk."""
+    import numba
+
+    return cast(_Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))

@@ -1,0 +1,35 @@
+"""What several commands print."""
+
+import json
+
+import attrs
+
+from nextview.library import Entry
+from nextview.records import Decision
+
+
+def print_json(value: object) -> None:
+    """One JSON value on one line."""
+    print(json.dumps(value, default=attrs.asdict, allow_nan=False), flush=True)
+
+
+def describe_sources(entry: Entry) -> str:
+    return " and ".join([f"{len(entry.photos)} photos"] * bool(entry.photos) + ["a surface"] * bool(entry.surface))
+
+
+def describe(decision: Decision) -> str:
+    """A decision in one line, for people."""
+    answer = decision.object or decision.outcome
+    if decision.resting_pose:
+        answer += f" ({decision.resting_pose})"
+    facts = [f"confidence {decision.confidence:.3f}"]
+    if decision.outcome == "undecided":
+        facts = [", ".join(f"{name} {p:.2f}" for name, p in decision.candidates.items())]
+    if decision.yaw_deg is not None:
+        facts.append(f"yaw {decision.yaw_deg:.1f} deg")
+    if decision.symmetry not in (None, 1):
+        facts.append(f"looks the same {decision.symmetry} times a turn" if decision.symmetry else "round")
+    if decision.position_m:
+        facts.append("at " + " ".join(f"{metres:.3f}" for metres in decision.position_m) + " m")
+    facts.append(f"{len(decision.views)} view{'s' * (len(decision.views) != 1)}")
+    return f"{decision.source}: {answer}; " + "; ".join(facts)

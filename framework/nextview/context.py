@@ -1,0 +1,93 @@
+"""What a perception plugin is given when it is built."""
+
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import attrs
+import numpy as np
+
+from nextview.contracts import Extractor
+from nextview.errors import NextviewError, PluginError
+from nextview.images import read_image
+from nextview.library import Arrays, Entry, Library
+from nextview.registry import Plugin, Registry
+from nextview.views import Frame, Sighting, Viewpoint
+
+T = TypeVar("T")
+
+
+def call(plugin: Plugin, function: Callable[..., T], *arguments: object, passing: type[Exception] = NextviewError) -> T:
+    """Call into a plugin, and name it if it fails."""
+    try:
+        return function(*arguments)
+    except (NextviewError, passing):
+        raise
+    except Exception as error:
+        raise PluginError(f"{plugin} failed: {error!r}") from error
+
+
+@attrs.frozen(eq=False)
+class Features(Generic[T]):
+    """One extractor's features: computed once for a sighting, and cached on disk for the library's photos."""
+
+    plugin: Plugin
+    key: str  # differs with the extractor and its settings; for cache keys
+    gives: type[T]
+    _extractor: Extractor
+    _library: Library
+
+    def of(self, sighting: Sighting) -> T:
+        return sighting.once(self.key, lambda: self._extract(sighting))
+
+    def taught(self, entry: Entry) -> list[T]:
+        """The features of each of an entry's photos."""
+
+        def extract_all() -> Arrays:
+            arrays: dict[str, Any] = {}
+            for index, photo in enumerate(entry.photos):
+                frame = Frame(read_image(self._library.folder(entry) / photo.file))
+                features: Any = self._extract(Sighting(frame, Viewpoint(index, photo.angle_deg)))
+                arrays |= {f"{index}.{name}": array for name, array in attrs.asdict(features).items()}
+            return arrays
+
+        arrays = self._library.cached(entry, self.key, extract_all)
+        gives: Any = self.gives
+        fields = attrs.fields_dict(gives)
+        return [gives(**{name: arrays[f"{index}.{name}"] for name in fields}) for index in range(len(entry.photos))]
+
+    def _extract(self, sighting: Sighting) -> T:
+        features = call(self.plugin, self._extractor.extract, sighting)
+        if not isinstance(features, self.gives) or not attrs.has(type(features)):
+            raise PluginError(f"{self.plugin} returned {type(features).__name__}, not {self.gives.__name__}")
+        for name, array in attrs.asdict(features).items():  # type: ignore[arg-type]
+            if not np.isfinite(array).all():
+                raise PluginError(f"{self.plugin} returned NaN or infinity in {name}")
+        return features
+
+
+@attrs.frozen(eq=False)
+class Context:
+    library: Library
+    registry: Registry = attrs.Factory(Registry.installed)
+    _extractor_settings: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
+    _folder: Path = Path()
+    _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something costly once, for all the plugins of a method."""
+        if key not in self._shared:
+            self._shared[key] = build()
+        found: T = self._shared[key]
+        return found
+
+    def features(self, extractor: str, needs: type[T]) -> Features[T]:
+        """The named extractor, which must give features of the class `needs`."""
+        plugin = self.registry.plugin("extractor", extractor)
+        settings = plugin.configure(self._extractor_settings.get(extractor, {}), self._folder, f"extractor.{extractor}")
+        built = self.shared(("extractor", extractor), lambda: plugin.build(settings, self))
+        if not isinstance(built, Extractor):
+            raise PluginError(f"{plugin} is not an Extractor: it needs `gives` and `extract`")
+        if not issubclass(built.gives, needs):
+            raise PluginError(f"{plugin} gives {built.gives.__name__}, but {needs.__name__} are needed here")
+        return Features(plugin, f"{plugin.package} {extractor} {settings!r}", built.gives, built, self.library)

@@ -1,0 +1,21 @@
+"""Errors whose message is one line that a user can act on."""
+
+
+class NextviewError(Exception):
+    """Bad input or a failed job. The command line prints the message, without a traceback."""
+
+
+class PluginError(NextviewError):
+    """A plugin failed to load, does not fit its neighbour, or broke its contract."""
+
+
+class DeviceError(NextviewError):
+    """A camera or positioner is absent, lost or misbehaving."""
+
+
+class Refused(NextviewError):
+    """Raised by a positioner that cannot reach a viewpoint. The run goes on without it."""
+
+
+class SceneChanged(Exception):
+    """Raised by a likelihood when a view shows another object than the track's earlier views. The run starts again."""

@@ -1,0 +1,216 @@
+"""The perception half of the loop: locate, score, update the belief, plan, decide. No I/O."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from nextview import reports
+from nextview.belief import Belief, Hypotheses, Track
+from nextview.context import Context, call
+from nextview.contracts import (
+    Decide,
+    Estimate,
+    Explaining,
+    Likelihood,
+    Move,
+    ObservationModel,
+    Planner,
+    Predicting,
+    Proposing,
+    Refiner,
+    State,
+    Tracker,
+)
+from nextview.errors import NextviewError, PluginError, SceneChanged
+from nextview.library import Library
+from nextview.method import MethodChoice
+from nextview.records import BeliefReport, Decision, Request
+from nextview.registry import Kind, Registry
+from nextview.settings import unknown_name
+from nextview.views import Frame, Setup, Sighting, Viewpoint
+
+_CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
+
+
+@attrs.frozen
+class Step:
+    """What perception answers: a move, or else the run's decisions."""
+
+    move: Viewpoint | None
+    beliefs: tuple[BeliefReport, ...] = ()
+    decisions: tuple[Decision, ...] = ()  # the loop adds the source, views and times
+
+
+class Recogniser:
+    """A method, built on one snapshot of a library. It serves any number of runs."""
+
+    def __init__(
+        self,
+        library: Library,
+        method: MethodChoice | str = "default",
+        *,
+        has_depth: bool = False,
+        registry: Registry | None = None,
+    ) -> None:
+        choice = MethodChoice(method) if isinstance(method, str) else method
+        registry = registry or Registry.installed()
+        surfaces = any(entry.surface for entry in library.entries)
+        photos = any(entry.photos for entry in library.entries)
+        self.method, parts = choice.resolve(registry, "depth" if surfaces and (has_depth or not photos) else "colour")
+        if not library.entries:
+            raise NextviewError(f"the library {library.path} is empty; add an object with: nextview teach")
+        if not (surfaces if self.method.sensor == "depth" else photos):
+            needed = "meshes" if self.method.sensor == "depth" else "photos"
+            raise NextviewError(f"method {choice.name!r} needs objects taught from {needed}; {library.path} has none")
+        self.library = library
+        context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder)
+        self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
+        built = {kind: plugin.build(settings, context) for kind, (plugin, settings) in parts.items()}
+        for kind, part in built.items():
+            if not isinstance(part, _CONTRACTS[kind]):
+                raise PluginError(f"{self.plugins[kind]} lacks a method of the {_CONTRACTS[kind].__name__} protocol")
+        self.tracker: Tracker = built["tracker"]
+        self.likelihood: Likelihood = built["likelihood"]
+        self.planner: Planner = built["planner"]
+        self.refiner: Refiner | None = built.get("refiner")
+
+    def search(self, setup: Setup, request: Request) -> "Search":
+        if self.method.sensor == "depth" and not setup.has_depth:
+            raise NextviewError(f"objects taught from meshes need depth frames, with method {self.method.name!r}")
+        for name in (*(request.prior or ()), *(request.interest or ())):
+            if name not in self.library.names:
+                raise unknown_name("object", name, self.library.names)
+        return Search(self, setup, request)
+
+
+class Search:
+    """One run's beliefs."""
+
+    def __init__(self, recogniser: Recogniser, setup: Setup, request: Request) -> None:
+        self._parts = recogniser
+        self._decisions: dict[int, Decision] = {}
+        self.state = State(setup, request, request.max_error or recogniser.method.max_error, self._observation_model)
+
+    def begin(self) -> Step:
+        layout = self.state.setup.layout
+        return Step(layout.viewpoints[layout.start])
+
+    def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool = False) -> Step:
+        """Take in one view. With `last`, there will be no other, so every track is decided."""
+        self.state.visited.append(viewpoint)
+        try:
+            seen = self._update(frame, viewpoint)
+        except SceneChanged:
+            self.state = attrs.evolve(self.state, tracks={}, visited=[viewpoint], memory={})
+            self._decisions.clear()
+            seen = self._update(frame, viewpoint)
+        return self._step(seen, last)
+
+    def refuse(self, viewpoint: Viewpoint, last: bool = False) -> Step:
+        """Plan again, without a viewpoint that the positioner cannot reach."""
+        state = self.state
+        state.refused.append(viewpoint)
+        if state.visited:
+            return self._step([], last)
+        if last or not state.allowed.any():
+            raise NextviewError("the positioner refused every viewpoint that was tried")
+        return Step(state.setup.layout.viewpoints[np.where(state.allowed, state.cost_s, np.inf).argmin()])
+
+    def _call(self, kind: Kind, function: Any, *arguments: object) -> Any:
+        return call(self._parts.plugins[kind], function, *arguments, self.state, passing=SceneChanged)
+
+    def _update(self, frame: Frame, viewpoint: Viewpoint) -> list[Track]:
+        likelihood, tracks, seen = self._parts.likelihood, self.state.tracks, []
+        for region in self._call("tracker", lambda *all: list(self._parts.tracker.locate(*all)), frame, viewpoint):
+            if region.track not in tracks:
+                tracks[region.track] = Track(region.track, self._prior(self._call("likelihood", likelihood.hypotheses)))
+            track, sightings = tracks[region.track], [Sighting(frame, viewpoint, region)]
+            if track.decided:
+                continue
+            if isinstance(likelihood, Proposing) and (
+                proposed := self._call("likelihood", likelihood.propose, sightings[0], track)
+            ):
+                sightings = track.sightings + sightings
+                track.belief, track.sightings, track.memory = self._prior(proposed), [], {}
+            for sighting in sightings:
+                self._score(sighting, track)
+            seen.append(track)
+        return seen
+
+    def _prior(self, hypotheses: Hypotheses) -> Belief:
+        return Belief.start(hypotheses, self.state.request.prior, self.state.max_error)
+
+    def _score(self, sighting: Sighting, track: Track) -> None:
+        plugin, before = self._parts.plugins["likelihood"], track.belief
+        scores = np.asarray(self._call("likelihood", self._parts.likelihood.score, sighting, track), np.float64)
+        if scores.shape != before.log_p.shape:
+            raise PluginError(f"{plugin} returned scores of shape {scores.shape}, not {before.log_p.shape}")
+        if not np.isfinite((before.log_p + scores).max()):
+            raise PluginError(f"{plugin} returned NaN or infinity, or ruled out every hypothesis")
+        track.belief = before.updated(scores)
+        track.sightings.append(sighting)
+
+    def _observation_model(self, track: Track) -> ObservationModel:
+        likelihood, plugins = self._parts.likelihood, self._parts.plugins
+        if not isinstance(likelihood, Predicting):
+            raise PluginError(f"{plugins['planner']} needs an observation model, and {plugins['likelihood']} has none")
+        model: ObservationModel = self._call("likelihood", likelihood.observation_model, track)
+        return model
+
+    def _step(self, seen: list[Track], last: bool) -> Step:
+        state, open_before, reasons = self.state, self.state.undecided, {}
+        while isinstance(action := self._plan(), Decide):
+            self._decide(action)
+            reasons[action.track] = action.why
+        move = None if last else action
+        for track in state.undecided:
+            if move is None:
+                self._decide(Decide(track.id, ""))
+            else:
+                track.state = "current" if move.track in (None, track.id) else "seen"
+        beliefs = tuple(
+            reports.belief_report(
+                track,
+                state,
+                move.viewpoint if move else None,
+                reasons.get(track.id) or (move.why if move else "out of views" if last else "no useful view is left"),
+                self._explain(track) if track in seen else None,
+            )
+            for track in open_before
+        )
+        if move:
+            return Step(move.viewpoint, beliefs)
+        decisions = tuple(self._decisions[track] for track in sorted(self._decisions))
+        return Step(None, beliefs, decisions or (Decision("", 0, "empty", None, 1.0),))
+
+    def _plan(self) -> Move | Decide | None:
+        state, plugin = self.state, self._parts.plugins["planner"]
+        action = self._call("planner", self._parts.planner.plan)
+        if not isinstance(action, Move | Decide | None):
+            raise PluginError(f"{plugin} returned {action!r:.60}, not a Move, a Decide or None")
+        if isinstance(action, Decide) and all(track.id != action.track for track in state.undecided):
+            raise PluginError(f"{plugin} decided track {action.track}, which is not open")
+        if isinstance(action, Move) and not (state.setup.layout.free or state.allowed[action.viewpoint.index]):
+            raise PluginError(f"{plugin} chose view {action.viewpoint.label}, which was already visited or refused")
+        return action
+
+    def _explain(self, track: Track) -> Any:
+        likelihood = self._parts.likelihood
+        return self._call("likelihood", likelihood.explain, track) if isinstance(likelihood, Explaining) else None
+
+    def _decide(self, action: Decide) -> None:
+        track, refiner = self.state.tracks[action.track], self._parts.refiner
+        verdict = track.belief.verdict(action.hypothesis)
+        if action.hypothesis is None and not self.state.sure(track):
+            verdict = attrs.evolve(verdict, outcome="undecided", object=None)
+        estimate = None
+        if verdict.object is not None and refiner:
+            estimate = self._call("refiner", refiner.refine, track, verdict.hypothesis)
+            if not isinstance(estimate, Estimate) or not all(
+                value is None or np.isfinite(value).all() for value in attrs.astuple(estimate)
+            ):
+                raise PluginError(f"{self._parts.plugins['refiner']} returned NaN, or something other than an Estimate")
+        decision = reports.decision(track, verdict, estimate, self.state.request, self._parts.library)
+        track.state = "of interest" if decision.of_interest else "other"
+        self._decisions[track.id] = decision

@@ -1,0 +1,72 @@
+"""Finds the objects in the files and folders that a user names."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import attrs
+
+from nextview import spins
+from nextview.errors import NextviewError
+
+MAX_NAME = 100
+
+
+def checked_name(name: str) -> str:
+    """A name as the library keeps it. It is never used as a path or a topic, so any visible text will do."""
+    name = unicodedata.normalize("NFC", name).strip()
+    if not 0 < len(name) <= MAX_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise NextviewError(f"a name must have 1 to {MAX_NAME} characters and no control codes, unlike {name!r:.60}")
+    return name
+
+
+@attrs.frozen
+class Source:
+    """One object to teach. Each photo is a file, or the bytes of a PNG."""
+
+    name: str = attrs.field(converter=checked_name)
+    photos: Mapping[float, Path | bytes] = attrs.Factory(dict)  # by angle
+    empty_table: Path | bytes | None = None
+
+
+def find_sources(paths: Iterable[str | Path]) -> list[Source]:
+    """Each path is an object's folder, a folder of such folders or of NAME__ANGLE photos, or one such photo."""
+    given = [Path(path).expanduser() for path in paths]
+    files = [path for path in given if not path.is_dir()]
+    for path in files:
+        if not path.exists():
+            raise NextviewError(f"{path} does not exist")
+        if not spins.photos_among([path]) or "__" not in path.stem:
+            raise NextviewError(f"cannot teach {path}: give a folder of one object's photos, or NAME__ANGLE photos")
+    return [*_flat(files), *(source for path in given if path.is_dir() for source in _in_folder(path, nested=False))]
+
+
+def _in_folder(folder: Path, nested: bool) -> Iterator[Source]:
+    paths = spins.listing(folder)
+    photos, folders = spins.photos_among(paths), [path for path in paths if path.is_dir()]
+    views = [path for path in photos if path.stem.lower() != spins.EMPTY_TABLE]
+    if folders and not nested and not views:
+        for each in folders:
+            for source in _in_folder(each, nested=True):
+                yield attrs.evolve(source, empty_table=source.empty_table or next(iter(photos), None))
+    elif not nested and (spun := [each for each in folders if spins.photos_among(spins.listing(each))]):
+        raise NextviewError(
+            f"{folder} holds both photos ({views[0].name}) and folders of photos ({spun[0].name}); separate them"
+        )
+    elif any("__" in path.stem for path in views) and not nested:
+        if odd := [path for path in views if "__" not in path.stem]:
+            raise NextviewError(f"{odd[0]} is not named NAME__ANGLE like the photos beside it; rename it or move it")
+        empty = next((path for path in photos if path not in views), None)
+        yield from (attrs.evolve(source, empty_table=empty) for source in _flat(views))
+    else:
+        yield Source(
+            folder.resolve().name if folder.name in ("", "..") else folder.name, *spins.spin_of(photos, folder)
+        )
+
+
+def _flat(photos: Iterable[Path]) -> Iterator[Source]:
+    groups: dict[str, list[Path]] = {}
+    for path in spins.natural(photos):
+        groups.setdefault(path.stem.rpartition("__")[0], []).append(path)
+    for name, group in groups.items():
+        yield Source(name, *spins.spin_of(group, group[0].parent))

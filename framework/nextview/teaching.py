@@ -1,0 +1,114 @@
+"""Adds objects to a library, and forgets them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import attrs
+
+from nextview.contracts import Advice, Advising
+from nextview.errors import NextviewError
+from nextview.images import read_image
+from nextview.library import Change, Entry, Library, Photo
+from nextview.logs import progress
+from nextview.search import Recogniser
+from nextview.settings import unknown_name
+from nextview.sources import Source, checked_name, find_sources
+
+
+@attrs.frozen
+class Taught:
+    library: Library
+    entries: tuple[Entry, ...]  # the new ones
+    advice: tuple[Advice, ...]
+
+
+def teach(
+    library: str | Path,
+    *paths: str | Path | Source,
+    name: str | None = None,
+    resting_pose: str | None = None,
+    reference_yaw_deg: float = 0.0,
+    units: str | None = None,
+    replace: bool = False,
+) -> Taught:
+    """Add the objects found under `paths`: all of them, or on any error none.
+
+    `name` names a single object. `resting_pose` adds another way that an object may lie. The photo taken at
+    `reference_yaw_deg` becomes the object's yaw 0.
+    """
+    sources = find_sources(path for path in paths if not isinstance(path, Source))
+    sources += [path for path in paths if isinstance(path, Source)]
+    if not sources:
+        raise NextviewError("there is nothing to teach; name a folder of photos or a mesh")
+    if name is not None:
+        if len(sources) > 1:
+            raise NextviewError(f"one name was given for {len(sources)} objects")
+        sources = [attrs.evolve(sources[0], name=name)]
+    pose = None if resting_pose is None else checked_name(resting_pose)
+    _superseded(Library.open(library, missing_ok=True).entries, sources, pose, replace)
+    for source in progress(sources, "Checking"):
+        _check(source)
+    with Library.changing(library) as change:
+        for entry in _superseded(change.entries, sources, pose, replace):
+            change.entries.remove(entry)
+        added = [_store(change, source, pose, reference_yaw_deg) for source in progress(sources, "Storing")]
+    taught = Library.open(library)
+    return Taught(taught, tuple(added), tuple(advise(taught, added)))
+
+
+def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
+    """What the default method has to say about some entries. Building it also fills its cache for the first run."""
+    likelihood = Recogniser(library, has_depth=any(entry.surface for entry in entries)).likelihood
+    return likelihood.advise(entries) if isinstance(likelihood, Advising) else ()
+
+
+def forget(library: str | Path, *names: str, resting_pose: str | None = None) -> Library:
+    """Remove objects, or only one resting pose of each."""
+    Library.open(library)
+    with Library.changing(library) as change:
+        for name in dict.fromkeys(map(checked_name, names)):
+            entries = [entry for entry in change.entries if entry.name == name]
+            if not entries:
+                raise unknown_name("object", name, {entry.name for entry in change.entries})
+            poses = [entry.resting_pose for entry in entries if entry.resting_pose]
+            if resting_pose is not None and resting_pose not in poses:
+                raise unknown_name(f"resting pose of {name}", resting_pose, poses)
+            for entry in entries:
+                if resting_pose in (None, entry.resting_pose):
+                    change.entries.remove(entry)
+    return Library.open(library)
+
+
+def _superseded(entries: Iterable[Entry], sources: Iterable[Source], pose: str | None, replace: bool) -> list[Entry]:
+    names: set[str] = set()
+    for source in sources:
+        if source.name in names:
+            raise NextviewError(f"two of the objects to teach are named {source.name!r}")
+        names.add(source.name)
+    clashes = [entry for entry in entries if entry.name in names and entry.resting_pose == pose]
+    if clashes and not replace:
+        raise NextviewError(
+            f"{clashes[0].name!r} is already in the library; overwrite it with --replace, "
+            "or add another resting pose with --pose"
+        )
+    return clashes
+
+
+def _check(source: Source) -> None:
+    for photo in (*source.photos.values(), source.empty_table):
+        if isinstance(photo, Path):
+            read_image(photo, long_side=64)
+
+
+def _store(change: Change, source: Source, pose: str | None, reference_yaw_deg: float) -> Entry:
+    files: dict[str, Path | bytes] = {}
+
+    def keep(stem: str, photo: Path | bytes) -> str:
+        file = stem + (photo.suffix.lower() if isinstance(photo, Path) else ".png")
+        files[file] = photo
+        return file
+
+    turned = {round((angle - reference_yaw_deg) % 360, 4) % 360: photo for angle, photo in source.photos.items()}
+    photos = tuple(Photo(keep(f"{angle:07.3f}", turned[angle]), angle) for angle in sorted(turned))
+    empty_table = keep("empty", source.empty_table) if source.empty_table else None
+    return change.add(Entry("0", source.name, pose, photos, empty_table), files)

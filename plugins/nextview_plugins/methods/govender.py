@@ -1,0 +1,1 @@
+"""The first paper: Govender et al."""

@@ -1,0 +1,1 @@
+"""Depth cameras over a table."""
