@@ -1,1 +1,41 @@
-"""The first paper: Govender et al."""
+"""The first paper, Govender et al.: its six methods and its baseline."""
+
+from collections.abc import Iterator
+
+from nextview import Method, Plugin, hookimpl
+
+_SIFT = "nextview_plugins.extractors.sift"
+_PAPER = "nextview_plugins.govender"
+_TAU = 0.8
+_MODELS = {
+    "independent": "Visual words as independent draws",
+    "binary": "The winner of the Hough vote",
+    "occlusion": "Matched, hidden and background keypoints",
+}
+
+
+def _method(name: str, likelihood: str, algorithm: str, summary: str, **settings: bool) -> Method:
+    return Method(
+        f"{name}-{algorithm}",
+        "whole-frame",
+        likelihood,
+        "uniqueness",
+        "most-votes" if algorithm == "a" else None,
+        max_error=round(1 - _TAU, 6),
+        settings={"likelihood": {"algorithm": algorithm, **settings}},
+        summary=f"{summary}, over {'objects' if algorithm == 'a' else 'objects and poses'} (Govender et al.).",
+    )
+
+
+@hookimpl
+def nextview_plugins() -> Iterator[Plugin | Method]:
+    database = f"{_PAPER}.database:DatabaseSettings"
+    yield Plugin("extractor", "sift", f"{_SIFT}:Sift", f"{_SIFT}:SiftSettings", "SIFT keypoints.")
+    yield Plugin("planner", "uniqueness", f"{_PAPER}.uniqueness:Uniqueness", database, "The view with rarest words.")
+    yield Plugin("refiner", "most-votes", f"{_PAPER}.uniqueness:MostVotes", database, "The yaw with most Hough votes.")
+    for name, summary in _MODELS.items():
+        factory = f"{_PAPER}.likelihoods:{name.title()}"
+        yield Plugin("likelihood", name, factory, f"{factory}Settings", f"{summary}.")
+        yield from (_method(name, name, algorithm, summary) for algorithm in "ab")
+    yield _method("filtered", "independent", "a", "Visual words that survive Hough voting", filtered=True)
+    yield Plugin("likelihood", "binary-b", f"{_PAPER}.likelihoods:Binary", f"{_PAPER}.likelihoods:BinarySettings")
