@@ -30,6 +30,7 @@ from nextview.registry import Kind, Registry
 from nextview.settings import unknown_name
 from nextview.views import Frame, Setup, Sighting, Viewpoint
 
+_MAX_RESTARTS = 3
 _CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
 
 
@@ -100,12 +101,14 @@ class Search:
         """Take in one view. With `last`, there will be no other, so every track is decided."""
         self.state.visited.append(viewpoint)
         try:
-            seen = self._update(frame, viewpoint)
+            return self._step(self._update(frame, viewpoint), last)
         except SceneChanged:
-            self.state = attrs.evolve(self.state, tracks={}, visited=[viewpoint], memory={})
-            self._decisions.clear()
-            seen = self._update(frame, viewpoint)
-        return self._step(seen, last)
+            restarts = self.state.restarts + 1
+        if restarts > _MAX_RESTARTS:
+            raise NextviewError("the scene keeps changing")
+        self.state = attrs.evolve(self.state, tracks={}, visited=[viewpoint], memory={}, restarts=restarts)
+        self._decisions.clear()
+        return self._step(self._update(frame, viewpoint), last, "the object changed, so the run started again; ")
 
     def refuse(self, viewpoint: Viewpoint, last: bool = False) -> Step:
         """Plan again, without a viewpoint that the positioner cannot reach."""
@@ -123,6 +126,9 @@ class Search:
     def _update(self, frame: Frame, viewpoint: Viewpoint) -> list[Track]:
         likelihood, tracks, seen = self._parts.likelihood, self.state.tracks, []
         for region in self._call("tracker", lambda *all: list(self._parts.tracker.locate(*all)), frame, viewpoint):
+            for absorbed in region.absorbs:
+                if absorbed in tracks and not tracks[absorbed].decided:
+                    del tracks[absorbed]
             if region.track not in tracks:
                 tracks[region.track] = Track(region.track, self._prior(self._call("likelihood", likelihood.hypotheses)))
             track, sightings = tracks[region.track], [Sighting(frame, viewpoint, region)]
@@ -158,7 +164,7 @@ class Search:
         model: ObservationModel = self._call("likelihood", likelihood.observation_model, track)
         return model
 
-    def _step(self, seen: list[Track], last: bool) -> Step:
+    def _step(self, seen: list[Track], last: bool, news: str = "") -> Step:
         state, open_before, reasons = self.state, self.state.undecided, {}
         while isinstance(action := self._plan(), Decide):
             self._decide(action)
@@ -169,12 +175,13 @@ class Search:
                 self._decide(Decide(track.id, ""))
             else:
                 track.state = "current" if move.track in (None, track.id) else "seen"
+        otherwise = move.why if move else "out of views" if last else "no useful view is left"
         beliefs = tuple(
             reports.belief_report(
                 track,
                 state,
                 move.viewpoint if move else None,
-                reasons.get(track.id) or (move.why if move else "out of views" if last else "no useful view is left"),
+                news + (reasons.get(track.id) or otherwise),
                 self._explain(track) if track in seen else None,
             )
             for track in open_before

@@ -7,9 +7,16 @@ from pathlib import Path
 import attrs
 
 from nextview import spins
+from nextview.arrays import Floats
 from nextview.errors import NextviewError
+from nextview.geometry.surfaces import SUFFIXES, Surface
+from nextview.views import Frame
 
 MAX_NAME = 100
+# Names that tell nothing of the object. A mesh is then named by its folder, or a folder's only mesh by its file.
+_PLAIN_FILES = ("textured", "textured_simple", "nontextured", "model", "mesh", "scene", "cloud", "untitled")
+_PLAIN_FOLDERS = ("meshes", "models", "objects", "parts", "cad")
+_TEXTURE_FOLDERS = ("texture", "textures", "materials", "maps", "images", "thumbnails")
 
 
 def checked_name(name: str) -> str:
@@ -27,25 +34,60 @@ class Source:
     name: str = attrs.field(converter=checked_name)
     photos: Mapping[float, Path | bytes] = attrs.Factory(dict)  # by angle
     empty_table: Path | bytes | None = None
+    surface: Path | Surface | None = None  # a mesh or a cloud: a file, or one in metres
+    frames: Mapping[float, Frame] = attrs.Factory(dict)  # by angle: a depth camera's, to build the surface from
+    world_from_camera: Floats | None = attrs.field(default=None, eq=False)  # for those, if the turntable is calibrated
 
 
 def find_sources(paths: Iterable[str | Path]) -> list[Source]:
-    """Each path is an object's folder, a folder of such folders or of NAME__ANGLE photos, or one such photo."""
+    """Each path is an object's folder, a folder of such folders or of meshes or of NAME__ANGLE photos, or one file."""
     given = [Path(path).expanduser() for path in paths]
     files = [path for path in given if not path.is_dir()]
-    for path in files:
+    meshes = _meshes_among(files)
+    files = [path for path in files if path.suffix.lower() not in SUFFIXES]
+    for path in files + meshes:
         if not path.exists():
             raise NextviewError(f"{path} does not exist")
-        if not spins.photos_among([path]) or "__" not in path.stem:
-            raise NextviewError(f"cannot teach {path}: give a folder of one object's photos, or NAME__ANGLE photos")
-    return [*_flat(files), *(source for path in given if path.is_dir() for source in _in_folder(path, nested=False))]
+        if path in files and (not spins.photos_among([path]) or "__" not in path.stem):
+            raise NextviewError(
+                f"cannot teach {path}: give a folder of one object's photos, NAME__ANGLE photos, "
+                f"or a mesh or cloud ({', '.join(SUFFIXES)})"
+            )
+    return [
+        *_flat(files),
+        *(
+            Source(_name(path.parent) if path.stem.lower() in _PLAIN_FILES else path.stem, surface=path)
+            for path in meshes
+        ),
+        *(source for path in given if path.is_dir() for source in _in_folder(path, nested=False)),
+    ]
+
+
+def _name(folder: Path) -> str:
+    return folder.resolve().name if folder.name in ("", "..") else folder.name
+
+
+def _meshes_among(paths: Iterable[Path]) -> list[Path]:
+    """Where one mesh is there in several formats, the one that keeps most."""
+    meshes = [path for path in paths if path.suffix.lower() in SUFFIXES and not path.is_dir()]
+    meshes.sort(key=lambda path: -SUFFIXES.index(path.suffix.lower()))
+    return spins.natural({path.with_suffix(""): path for path in meshes}.values())
 
 
 def _in_folder(folder: Path, nested: bool) -> Iterator[Source]:
     paths = spins.listing(folder)
     photos, folders = spins.photos_among(paths), [path for path in paths if path.is_dir()]
     views = [path for path in photos if path.stem.lower() != spins.EMPTY_TABLE]
-    if folders and not nested and not views:
+    if meshes := _meshes_among(paths):  # the pictures beside them are textures
+        folders = [each for each in folders if each.name.lower() not in _TEXTURE_FOLDERS and not nested]
+        if len(meshes) == 1 and not folders and (nested or _name(folder).lower() not in _PLAIN_FOLDERS):
+            yield Source(_name(folder), surface=meshes[0])
+        elif nested:
+            raise NextviewError(f"{folder} holds {len(meshes)} meshes; keep one in each object's folder")
+        else:
+            yield from (Source(path.stem, surface=path) for path in meshes)
+            yield from (source for each in folders for source in _in_folder(each, nested=True))
+    elif folders and not nested and not views:
         for each in folders:
             for source in _in_folder(each, nested=True):
                 yield attrs.evolve(source, empty_table=source.empty_table or next(iter(photos), None))
@@ -59,9 +101,7 @@ def _in_folder(folder: Path, nested: bool) -> Iterator[Source]:
         empty = next((path for path in photos if path not in views), None)
         yield from (attrs.evolve(source, empty_table=empty) for source in _flat(views))
     else:
-        yield Source(
-            folder.resolve().name if folder.name in ("", "..") else folder.name, *spins.spin_of(photos, folder)
-        )
+        yield Source(_name(folder), *spins.spin_of(photos, folder))
 
 
 def _flat(photos: Iterable[Path]) -> Iterator[Source]:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import attrs
 
+from nextview import geometry
 from nextview.contracts import Advice, Advising
 from nextview.errors import NextviewError
+from nextview.geometry.surfaces import Surface, cleaned, read_surface
 from nextview.images import read_image
 from nextview.library import Change, Entry, Library, Photo
 from nextview.logs import progress
@@ -34,7 +36,8 @@ def teach(
     """Add the objects found under `paths`: all of them, or on any error none.
 
     `name` names a single object. `resting_pose` adds another way that an object may lie. The photo taken at
-    `reference_yaw_deg` becomes the object's yaw 0.
+    `reference_yaw_deg` becomes the object's yaw 0. `units` is that of mesh and cloud files, where their size does
+    not tell it.
     """
     sources = find_sources(path for path in paths if not isinstance(path, Source))
     sources += [path for path in paths if isinstance(path, Source)]
@@ -46,14 +49,14 @@ def teach(
         sources = [attrs.evolve(sources[0], name=name)]
     pose = None if resting_pose is None else checked_name(resting_pose)
     _superseded(Library.open(library, missing_ok=True).entries, sources, pose, replace)
-    for source in progress(sources, "Checking"):
-        _check(source)
+    checked = [_checked(source, units, reference_yaw_deg) for source in progress(sources, "Checking")]
+    sources, notes = [source for source, _ in checked], [note for _, note in checked if note]
     with Library.changing(library) as change:
         for entry in _superseded(change.entries, sources, pose, replace):
             change.entries.remove(entry)
         added = [_store(change, source, pose, reference_yaw_deg) for source in progress(sources, "Storing")]
     taught = Library.open(library)
-    return Taught(taught, tuple(added), tuple(advise(taught, added)))
+    return Taught(taught, tuple(added), (*notes, *advise(taught, added)))
 
 
 def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
@@ -94,10 +97,22 @@ def _superseded(entries: Iterable[Entry], sources: Iterable[Source], pose: str |
     return clashes
 
 
-def _check(source: Source) -> None:
+def _checked(source: Source, units: str | None, reference_yaw_deg: float) -> tuple[Source, Advice | None]:
+    """The source with its surface read or built, and what the user should know about that."""
     for photo in (*source.photos.values(), source.empty_table):
         if isinstance(photo, Path):
             read_image(photo, long_side=64)
+    surface, note = source.surface, None
+    if isinstance(surface, Path):
+        surface, note = cleaned(read_surface(surface), surface).in_metres(units, surface)
+    elif surface is None and source.frames:
+        turned = {angle - reference_yaw_deg: frame for angle, frame in source.frames.items()}
+        surface = cleaned(geometry.surface_from_spin(turned, source.world_from_camera), source.name)
+    elif surface is not None:
+        surface, _ = cleaned(surface, source.name).in_metres("m", source.name)
+    elif not source.photos:
+        raise NextviewError(f"{source.name!r} has no photos and no surface to teach")
+    return attrs.evolve(source, surface=surface), Advice((source.name,), note) if note else None
 
 
 def _store(change: Change, source: Source, pose: str | None, reference_yaw_deg: float) -> Entry:
@@ -111,4 +126,7 @@ def _store(change: Change, source: Source, pose: str | None, reference_yaw_deg: 
     turned = {round((angle - reference_yaw_deg) % 360, 4) % 360: photo for angle, photo in source.photos.items()}
     photos = tuple(Photo(keep(f"{angle:07.3f}", turned[angle]), angle) for angle in sorted(turned))
     empty_table = keep("empty", source.empty_table) if source.empty_table else None
-    return change.add(Entry("0", source.name, pose, photos, empty_table), files)
+    surface = None
+    if isinstance(source.surface, Surface):
+        files[surface := "surface.npz"] = source.surface.encode()
+    return change.add(Entry("0", source.name, pose, photos, empty_table, surface), files)

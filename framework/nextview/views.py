@@ -58,6 +58,15 @@ class Layout:
         cost_s = np.where(turn > 0, turn / speed_deg_s + settle_s, 0.0)
         return cls(viewpoints, cost_s, int(np.abs(wrap_deg(angles - at_deg)).argmin()))
 
+    @classmethod
+    def sphere(
+        cls, poses: Floats, speed_m_s: float = 0.25, settle_s: float = 0.5, *, free: bool = False, start: int = 0
+    ) -> "Layout":
+        """A camera that moves in straight lines between `poses` (V, 4, 4), each the world from the camera."""
+        distance_m = np.linalg.norm(poses[:, None, :3, 3] - poses[:, :3, 3], axis=-1)
+        cost_s = (distance_m / speed_m_s + settle_s) * (1 - np.eye(len(poses)))
+        return cls(tuple(Viewpoint(index, None, pose) for index, pose in enumerate(poses)), cost_s, start, free)
+
     @property
     def angles_deg(self) -> Floats:
         """(V,) table angles; NaN for a viewpoint that has none."""
@@ -89,6 +98,7 @@ class Region:
     track: int
     mask: Bools | None = None  # (H, W); None is the whole frame
     points_m: Floats32 | None = None  # (N, 3), in the world
+    absorbs: tuple[int, ...] = ()  # open tracks that have turned out to be parts of this one
 
 
 @attrs.frozen(eq=False)

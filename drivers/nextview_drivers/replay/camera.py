@@ -4,13 +4,14 @@ from typing import Protocol
 
 import attrs
 
-from nextview import DriverContext, Frame, Layout, Setup, Viewpoint, setting
+from nextview import DriverContext, Frame, Layout, NextviewError, Setup, Viewpoint, setting
+from nextview_drivers.replay.depth import CAMERAS, CLOUDS, BopRecording, CloudRecording
 from nextview_drivers.replay.spin import SpinRecording
 
 
 @attrs.frozen
 class ReplaySettings:
-    path: Path = setting(doc="The recording.")
+    path: Path = setting(doc="The recording: a folder of photos, a BOP scene, or a PCD or PLY cloud.")
     speed_deg_s: float = setting(60.0, doc="The speed of the table that move costs assume.", low=0.01)
     settle_s: float = setting(0.3, doc="The settling time that move costs assume.", low=0)
 
@@ -22,11 +23,21 @@ class Recording(Protocol):
         """Read one view from disk."""
 
 
+def _recording(settings: ReplaySettings) -> Recording:
+    path = settings.path
+    if (path / CAMERAS).exists() or (path / "depth").is_dir():
+        return BopRecording(path, settings.settle_s)
+    clouds = [each for each in (path, *path.glob("[!.]*")) if each.suffix.lower() in CLOUDS and not each.is_dir()]
+    if len(clouds) > 1:
+        raise NextviewError(f"{path} holds {len(clouds)} clouds; name one of them")
+    return CloudRecording(clouds[0]) if clouds else SpinRecording(path, settings.speed_deg_s, settings.settle_s)
+
+
 class Replay:
     """A camera that is also its own positioner, and moves in no time."""
 
     def __init__(self, settings: ReplaySettings, context: DriverContext) -> None:
-        self._recording: Recording = SpinRecording(settings.path, settings.speed_deg_s, settings.settle_s)
+        self._recording = _recording(settings)
         self.has_depth = self._recording.setup.has_depth
         self.positioner = self
 

@@ -1,0 +1,215 @@
+"""An object's surface, a mesh or a cloud, and the files that people keep them in."""
+
+import io
+import logging
+import struct
+import warnings
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from nextview.arrays import Floats, Image, Ints
+from nextview.errors import NextviewError
+
+SUFFIXES = (".obj", ".glb", ".gltf", ".ply", ".stl", ".pcd")  # by preference, where a folder has one mesh in several
+MAX_BYTES = 256 * 2**20
+MAX_ELEMENTS = 5_000_000  # faces, or points
+UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+SIZES_M = (0.01, 1.5)  # of an object's longest side
+_TEXTURE_SIDE = 1024
+
+
+@attrs.frozen(eq=False)
+class Surface:
+    """A mesh, or without faces a cloud."""
+
+    vertices: Floats  # (N, 3)
+    faces: Ints | None = None  # (F, 3)
+    colours: Image | None = None  # (N, 3)
+    uv: Floats | None = None  # (N, 2), with v up
+    texture: Image | None = None  # (H, W, 3)
+    normals: Floats | None = None  # (N, 3) outwards, for a cloud that has them
+
+    @classmethod
+    def load(cls, path: Path) -> "Surface":
+        """A surface as a library keeps it."""
+        try:
+            with np.load(path) as arrays:
+                return cls(**arrays)
+        except Exception as error:
+            raise NextviewError(f"{path} is damaged ({error}); teach that object again") from None
+
+    def encode(self) -> bytes:
+        file = io.BytesIO()
+        arrays = attrs.asdict(self, filter=lambda _, array: array is not None)
+        np.savez(file, allow_pickle=False, **arrays)
+        return file.getvalue()
+
+    @property
+    def size(self) -> float:
+        """The longest side of its bounding box."""
+        return float(np.ptp(self.vertices, axis=0).max())
+
+    def in_metres(self, units: str | None, where: object) -> tuple["Surface", str | None]:
+        """The surface scaled to metres, and a note for the user if the unit had to be inferred."""
+        size, (least_m, most_m), note = self.size, SIZES_M, None
+        if units is None:
+            # A unit is plausible if it gives a size that a depth camera over a table can work with.
+            plausible = [unit for unit, scale in UNITS_M.items() if least_m <= size * scale <= most_m]
+            # Sizes in centimetres that large are rare enough to leave out; inches end sooner still.
+            units = "m" if "m" in plausible else "mm" if "mm" in plausible and size >= 50 else None
+            if units is None and plausible:
+                choices = " or ".join(f"{size * UNITS_M[unit]:.3g} m if in {unit}" for unit in plausible)
+                raise NextviewError(f"{where} is {size:.4g} units long, which is {choices}; say which with --units")
+            if units == "mm":
+                note = f"{where} is {size:.4g} units long, so it was read as millimetres; change that with --units"
+        elif units not in UNITS_M:
+            raise NextviewError(f"units must be one of {', '.join(UNITS_M)}, not {units!r:.20}")
+        scale = UNITS_M[units or "m"]
+        if not least_m <= size * scale <= most_m:
+            raise NextviewError(
+                f"{where} is {size * scale:.4g} m long, and objects must be {least_m} to {most_m} m; check --units"
+            )
+        return attrs.evolve(self, vertices=self.vertices * scale), note
+
+
+def read_surface(path: Path) -> Surface:
+    """A mesh or a cloud, in the file's own frame and units. A cloud may hold NaNs, in its pixels' order."""
+    try:
+        _check_size(path)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            surface = _read_pcd(path) if path.suffix.lower() == ".pcd" else _read_mesh(path)
+    except NextviewError:
+        raise
+    except OSError as error:
+        raise NextviewError(f"cannot read {path}: {error.strerror or error}") from None
+    except Exception as error:  # the parsers raise whatever their input trips
+        raise NextviewError(f"{path} is damaged, or is not a {path.suffix[1:].upper()} file ({error!r:.80})") from None
+    _check_count(path, len(surface.vertices if surface.faces is None else surface.faces))
+    if not np.isfinite(surface.vertices).all(1).any():
+        raise NextviewError(f"{path} is empty: it holds no faces and no points")
+    return surface
+
+
+def cleaned(surface: Surface, where: object) -> Surface:
+    """Without NaNs, faces of no area, and vertices that no face uses."""
+    keep, faces = np.isfinite(surface.vertices).all(1), surface.faces
+    if faces is None:
+        keep &= surface.vertices.any(1)  # some cameras write "no reading" as the origin
+    else:
+        corners = surface.vertices[faces]
+        faces = faces[np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1) > 0]
+        keep = np.bincount(faces.ravel(), minlength=len(keep)) > 0
+        faces = (np.cumsum(keep) - 1)[faces].astype(np.int32)
+    if keep.sum() < (100 if faces is None else 3):
+        raise NextviewError(f"{where} has too little to teach: a mesh needs a face, and a cloud 100 points")
+    per_vertex = {name: getattr(surface, name) for name in ("vertices", "colours", "uv", "normals")}
+    kept = {name: array[keep] for name, array in per_vertex.items() if array is not None}
+    return attrs.evolve(surface, faces=faces, **kept)
+
+
+def _check_size(path: Path) -> None:
+    """Refuse by the file's size and by what its header claims, before anything is allocated."""
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise NextviewError(f"{path} is {size >> 20} MB, and the limit is {MAX_BYTES >> 20} MB; simplify it")
+    with path.open("rb") as file:
+        head = file.read(4096)
+    for words in map(bytes.split, head.splitlines()):
+        if words[:1] in ([b"POINTS"], [b"element"]) and words[-1].isdigit():
+            _check_count(path, int(words[-1]))
+    if (
+        path.suffix.lower() == ".stl"
+        and size >= 84
+        and size == 84 + 50 * (count := struct.unpack("<I", head[80:84])[0])
+    ):
+        _check_count(path, count)
+
+
+def _check_count(path: Path, count: int) -> None:
+    if count > MAX_ELEMENTS:
+        raise NextviewError(f"{path} has {count:,} faces or points, and the limit is {MAX_ELEMENTS:,}; simplify it")
+
+
+def _read_pcd(path: Path) -> Surface:
+    from pypcd4 import PointCloud
+
+    table = np.atleast_1d(PointCloud.from_path(path).pc_data)
+    fields = table.dtype.names or ()
+
+    def columns(*names: str) -> Any:
+        return np.column_stack([table[name] for name in names]).astype(float) if names[0] in fields else None
+
+    packed = next((np.ascontiguousarray(table[name]) for name in ("rgb", "rgba") if name in fields), None)
+    colours = None if packed is None else packed.view(np.uint8).reshape(len(table), 4)[:, 2::-1]
+    return Surface(columns(*"xyz"), colours=_varied(colours), normals=columns("normal_x", "normal_y", "normal_z"))
+
+
+def _read_mesh(path: Path) -> Surface:
+    import trimesh
+
+    logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks for what it then copes with
+    source: Any = path
+    if path.suffix.lower() == ".obj":
+        source = io.BytesIO(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    scene = trimesh.load_scene(
+        source, path.suffix[1:].lower(), trimesh.resolvers.FilePathResolver(str(path)), process=False
+    )
+    parts: list[Any] = scene.dump()
+    if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
+        return _joined([_from_trimesh(mesh) for mesh in meshes])
+    clouds = [part for part in parts if isinstance(part, trimesh.PointCloud | trimesh.Trimesh) and len(part.vertices)]
+    if not clouds:
+        return Surface(np.zeros((0, 3)))
+    cloud: Any = clouds[0]
+    colours = np.asarray(getattr(cloud, "colors", ()))
+    raw = cloud.metadata.get("_ply_raw", {}).get("vertex", {})
+    normals = None
+    if "nx" in raw.get("properties", ()):
+        normals = np.column_stack([np.ravel(raw["data"][name]) for name in ("nx", "ny", "nz")]).astype(float)
+    return Surface(np.array(cloud.vertices), colours=_varied(colours[:, :3]) if len(colours) else None, normals=normals)
+
+
+def _from_trimesh(mesh: Any) -> Surface:
+    surface, visual = Surface(np.array(mesh.vertices), np.array(mesh.faces)), mesh.visual
+    if visual.kind in ("vertex", "face"):
+        return attrs.evolve(surface, colours=np.array(visual.vertex_colors)[:, :3])
+    if visual.kind != "texture":
+        return surface
+    picture = getattr(visual.material, "image", None) or getattr(visual.material, "baseColorTexture", None)
+    # In place of a missing texture, trimesh supplies a tiny grey one.
+    if picture is not None and visual.uv is not None and max(picture.size) > 2:
+        picture = picture.convert("RGB")
+        picture.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
+        return attrs.evolve(surface, uv=np.array(visual.uv), texture=np.asarray(picture))
+    colour = np.asarray(visual.material.main_color, np.uint8)[:3]
+    return attrs.evolve(surface, colours=np.tile(colour, (len(surface.vertices), 1)))
+
+
+def _joined(parts: list[Surface]) -> Surface:
+    """One mesh from several. Their textures, or their mean colours, go side by side."""
+    import PIL.Image
+
+    if len(parts) == 1:
+        return attrs.evolve(parts[0], colours=_varied(parts[0].colours))
+    starts = np.cumsum([0] + [len(part.vertices) for part in parts])
+    faces = np.vstack([np.add(part.faces, start) for part, start in zip(parts, starts, strict=False)])  # type: ignore[arg-type]
+    whole = Surface(np.vstack([part.vertices for part in parts]), faces)
+    if any(part.texture is None and part.colours is None for part in parts):
+        return whole
+    if all(part.texture is None for part in parts):
+        return attrs.evolve(whole, colours=_varied(np.vstack([np.asarray(part.colours) for part in parts])))
+    side, tiles, uvs = max(4 * _TEXTURE_SIDE // max(len(parts), 8), 2), [], []
+    for index, part in enumerate(parts):
+        tile = np.asarray(part.colours).mean(0).astype(np.uint8)[None, None] if part.texture is None else part.texture
+        tiles.append(np.asarray(PIL.Image.fromarray(tile).resize((side, side))))
+        uv = np.full((len(part.vertices), 2), 0.5) if part.uv is None else part.uv.clip(0.002, 0.998)
+        uvs.append((uv + np.array([index, 0])) / [len(parts), 1])
+    return attrs.evolve(whole, uv=np.vstack(uvs), texture=np.hstack(tiles))
+
+
+def _varied(colours: Image | None) -> Image | None:
+    """None for a single colour all over: that is an exporter's default far more often than the object's colour."""
+    return None if colours is None or not len(colours) or not np.ptp(colours, axis=0).any() else np.array(colours)
