@@ -74,7 +74,9 @@ def _alone(function: Callable[[T], R], item: T) -> R:
 
 @contextlib.contextmanager
 def _processes(count: int) -> Iterator[Executor]:
-    pool = loky.ProcessPoolExecutor(count, initializer=logs.configure, env=dict.fromkeys(_THREAD_LIMITS, "1"))
+    pool = loky.ProcessPoolExecutor(
+        count, initializer=functools.partial(logs.configure, **logs.options), env=dict.fromkeys(_THREAD_LIMITS, "1")
+    )
     try:
         yield pool
     finally:

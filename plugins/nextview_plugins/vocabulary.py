@@ -8,6 +8,7 @@ import attrs
 import faiss
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from nextview import Floats, Floats32, Ints
 
@@ -27,6 +28,7 @@ class VocabularyTree:
     weights: Floats  # (nodes,)
 
     @classmethod
+    @threadpool_limits.wrap(1)  # on a busy machine, threads make its many small clusterings a hundred times slower
     def grow(
         cls, documents: Sequence[Floats32], branches: int, levels: int, seeds: Floats32 | None = None
     ) -> "VocabularyTree":

@@ -1,7 +1,7 @@
 """The simulated turntable: its lessons, and its episodes."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 import cv2
@@ -12,7 +12,7 @@ from nextview.geometry import rigid, turn_z
 from nextview.render import Scene, expose, noisy_depth
 from nextview_drivers.sim.catalogue import RESTING_POSES, Catalogue, resting
 from nextview_drivers.sim.household import Thing
-from nextview_drivers.sim.settings import SimSettings
+from nextview_drivers.sim.settings import Backdrop, SimSettings
 from nextview_drivers.sim.studio import Studio
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -113,7 +113,7 @@ class Turntable:
         settings, seed = self.settings, (self.settings.seed, _EPISODE, index)
         # A stream for each purpose, so that changing one setting leaves the rest of each episode as it was.
         casting, lighting, nudging, crowding, swapping = np.random.default_rng(seed).spawn(5)
-        backdrop = str(casting.choice(list(("light", "dark", "busy"))))
+        backdrop = str(casting.choice(get_args(Backdrop)))
         backdrop = backdrop if settings.backdrop == "any" else settings.backdrop
         calibrated = attrs.evolve(self._studio, backdrop=backdrop)
         studio = calibrated.relit(settings, lighting)

@@ -88,7 +88,7 @@ class Scene:
 
     @cached_property
     def _faces(self) -> tuple[Floats32, Ints, Floats32]:
-        """All bodies' corners with normals in the world, as a first corner and two steps; where each starts; finishes."""
+        """Each face's first corner and two steps, with normals in the world; each body's first face, and finish."""
         tables = [model.corners.copy() for model, _ in self._bodies]
         for table, (_, pose) in zip(tables, self._bodies, strict=True):
             table[..., :3] = table[..., :3] @ pose[:3, :3].T

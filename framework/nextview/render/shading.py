@@ -27,7 +27,7 @@ class Light:
         return self.ambient + self.lamp * float(self.direction[2])
 
     def shade(self, paint: Floats32, finish: Floats32, normals: Floats32, rays: Floats32, lit: Floats32) -> Floats32:
-        """(N, 3) the light that returns along unit `rays`. `finish` is (N, 2), gloss and metal; `lit` is 0 in shadow."""
+        """(N, 3) the light back along unit `rays`. `finish` is (N, 2), gloss and metal; `lit` is 0 in shadow."""
         gloss, metal = finish.T
         facing, towards = -dot(normals, rays), normals @ self.direction
         diffuse = self.ambient * (0.6 + 0.2 * normals[:, 2] + 0.2 * np.maximum(facing, normals[:, 2]))

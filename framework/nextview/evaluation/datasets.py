@@ -1,0 +1,139 @@
+"""Where episodes come from: a folder of recordings, or the simulator."""
+
+import json
+import unicodedata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import attrs
+import numpy as np
+from natsort import natsorted
+
+from nextview.errors import NextviewError
+from nextview.parallel import parallel_map
+from nextview.registry import Registry
+from nextview.rig import Camera, DriverContext, Rig, Simulated
+from nextview.settings import structure
+from nextview.sources import Source
+
+MAX_EPISODES = 100_000
+
+_SIM = "sim:"
+_SIMULATED_EPISODES = 100
+_LESSON_SHARES = 16
+
+
+@attrs.frozen
+class Truth:
+    """One object in an episode."""
+
+    object: str | None = attrs.field(metadata={"doc": "the object's name, or null if it was never taught"})
+    yaw_deg: float | None = None
+    pose: tuple[tuple[float, float, float, float], ...] | None = None
+    symmetry: int | None = None
+    resting_pose: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.pose is not None and len(self.pose) != 4:
+            raise NextviewError("pose must have 4 rows")
+
+
+@attrs.frozen
+class Episode:
+    name: str
+    truth: tuple[Truth, ...] | None = None  # the simulator's is known only once the run is over
+
+
+@attrs.frozen
+class Recordings:
+    folder: Path
+
+    def episodes(self, count: int | None, seed: int) -> list[Episode]:
+        """All the recordings that truth.json lists, or a seeded sample of them."""
+        path = self.folder / "truth.json"
+        try:
+            listed = json.loads(path.read_bytes())
+        except OSError as error:
+            raise NextviewError(f"cannot read {path}: {error.strerror}") from None
+        except ValueError as error:
+            raise NextviewError(f"{path} is not valid JSON: {error}") from None
+        if not isinstance(listed, dict) or not listed:
+            raise NextviewError(f"{path} must map each recording's name to a list of the objects in it")
+        names = natsorted(listed)
+        for name in names:
+            if not (self.folder / "recordings" / name).exists():
+                raise NextviewError(f"{path} lists {name!r}, which is not in {self.folder / 'recordings'}")
+        episodes = [Episode(name, _truths(listed[name], f"{path}: {name}")) for name in names]
+        return [episodes[index] for index in sorted(np.random.default_rng(seed).permutation(len(names))[:count])]
+
+    def lessons(self, scratch: Path) -> Sequence[Path | Source]:
+        return [self.folder / "objects"]
+
+    def rig(self, episode: Episode, registry: Registry) -> Rig:
+        return Rig.replaying(self.folder / "recordings" / episode.name, registry)
+
+
+@attrs.frozen
+class Simulation:
+    settings: Any  # the `sim` camera's
+
+    def episodes(self, count: int | None, seed: int) -> list[Episode]:
+        return [Episode(str(self.settings.first_episode + index)) for index in range(count or _SIMULATED_EPISODES)]
+
+    def lessons(self, scratch: Path) -> Sequence[Path | Source]:
+        """Their photos go through files, since those of a thousand objects would fill a gigabyte of memory."""
+
+        def render(share: int) -> list[Source]:
+            camera = cast(Simulated, self._camera(0, Registry.installed()))
+            sources = camera.lessons(slice(share, None, _LESSON_SHARES))
+            return [_on_disk(source, scratch / f"{share}-{index}") for index, source in enumerate(sources)]
+
+        return [source for part in parallel_map(render, range(_LESSON_SHARES), "Rendering") for source in part]
+
+    def rig(self, episode: Episode, registry: Registry) -> Rig:
+        return Rig(episode.name, self._camera(int(episode.name), registry))
+
+    def _camera(self, episode: int, registry: Registry) -> Camera:
+        settings = attrs.evolve(self.settings, first_episode=episode)
+        return cast(Camera, registry.plugin("camera", "sim").build(settings, DriverContext("sim")))
+
+
+def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: Registry) -> Recordings | Simulation:
+    if isinstance(name, str) and name.startswith(_SIM):
+        kind = name.removeprefix(_SIM)
+        values = {"scene" if kind == "table" else "objects": kind, "seed": seed, **sim, "real_time": False}
+        return Simulation(registry.plugin("camera", "sim").configure(values, Path.cwd(), "sim"))
+    folder = Path(name).expanduser().resolve()
+    if not folder.is_dir():
+        raise NextviewError(f"{name} is not a data set's folder, nor a simulated set such as sim:household")
+    if sim:
+        raise NextviewError(f"sim.{next(iter(sim))} is for a simulated set, and {name} is a folder")
+    return Recordings(folder)
+
+
+def truth_of(episode: Episode, rig: Rig) -> tuple[Truth, ...]:
+    """After the run."""
+    return _truths(cast(Simulated, rig.camera).truth(), "sim") if episode.truth is None else episode.truth
+
+
+def _truths(listed: object, where: str) -> tuple[Truth, ...]:
+    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+        raise NextviewError(f'{where} must be a list such as [{{"object": "mug", "yaw_deg": 40}}]')
+    fields = attrs.fields_dict(Truth)
+    truths = [structure(Truth, {key: each[key] for key in fields if key in each}, where) for each in listed]
+    if len(truths) > 1 and not all(each.pose for each in truths if each.object):
+        raise NextviewError(f"{where} has several objects, so each taught one needs a pose")
+    return tuple(
+        attrs.evolve(each, object=each.object and unicodedata.normalize("NFC", each.object)) for each in truths
+    )
+
+
+def _on_disk(source: Source, folder: Path) -> Source:
+    folder.mkdir()
+    photos = dict(source.photos)
+    for angle, photo in source.photos.items():
+        if isinstance(photo, bytes):
+            photos[angle] = path = folder / f"{angle}.png"
+            path.write_bytes(photo)
+    return attrs.evolve(source, photos=photos)

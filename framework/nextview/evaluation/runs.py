@@ -1,0 +1,168 @@
+"""Runs every method on one episode. This is the work that is spread over processes."""
+
+import asyncio
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+import attrs
+import cv2
+import numpy as np
+
+from nextview import geometry, loop
+from nextview.errors import NextviewError
+from nextview.evaluation.datasets import Episode, Recordings, Simulation, truth_of
+from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
+from nextview.images import encode_image
+from nextview.library import Library
+from nextview.method import MethodChoice
+from nextview.records import Request
+from nextview.registry import Registry
+from nextview.search import Recogniser, Search, Step
+from nextview.views import Frame, Setup, Viewpoint
+
+PICTURE_SIDE = 208
+_PICTURES = 4  # of a failed run's views: the first few, and the last
+_LEAST_PROBABILITY = 1e-4
+
+
+@attrs.frozen
+class Run:
+    """One method on one episode."""
+
+    episode: str
+    method: str
+    views: tuple[float, ...]
+    travel_deg: float
+    move_s: float
+    compute_s: float
+    scores: tuple[Score, ...]
+    pictures: tuple[tuple[float, bytes], ...] = ()  # of a failure: views, and their JPEGs
+
+    @property
+    def rig_s(self) -> float:
+        return self.move_s + self.compute_s
+
+    @property
+    def failures(self) -> list[Score]:
+        return [each for each in self.scores if each.result != "right"]
+
+
+@attrs.frozen
+class Trial:
+    """All that a worker needs. `key` differs for each evaluation."""
+
+    key: str
+    dataset: Recordings | Simulation
+    library: Path
+    methods: Mapping[str, MethodChoice]
+    request: Request
+    registry: Registry
+
+    def run(self, episode: Episode) -> list[Run]:
+        return [asyncio.run(self.bench().run(episode, method)) for method in self.methods]
+
+    def bench(self) -> "Bench":
+        """This thread's own, since plugins need not be thread-safe."""
+        if getattr(_local, "key", None) != self.key:
+            _local.key, _local.bench = self.key, Bench(self)
+        bench: Bench = _local.bench
+        return bench
+
+    @staticmethod
+    def release() -> None:
+        vars(_local).clear()
+
+
+_local = threading.local()
+
+
+@attrs.frozen(eq=False)
+class Bench:
+    """What is built once and serves all episodes."""
+
+    _trial: Trial
+    _recognisers: dict[tuple[str, bool], Recogniser] = attrs.field(factory=dict, init=False)
+    _shapes: dict[str, "geometry.Shape | None"] = attrs.field(factory=dict, init=False)
+
+    @cached_property
+    def _library(self) -> Library:
+        return Library.open(self._trial.library)
+
+    async def ready(self, episode: Episode, method: str) -> Recogniser:
+        """A method that has already seen one view, so that compiling and loading count against no episode."""
+        trial = self._trial
+        rig = trial.dataset.rig(episode, trial.registry)
+        if (key := (method, rig.camera.has_depth)) not in self._recognisers:
+            built = Recogniser(self._library, trial.methods[method], has_depth=key[1], registry=trial.registry)
+            async with rig:
+                await loop.run(rig, _Watched(built), attrs.evolve(trial.request, max_views=1))
+            self._recognisers[key] = built
+        return self._recognisers[key]
+
+    async def run(self, episode: Episode, method: str) -> Run:
+        trial, viewed = self._trial, list[loop.Viewed]()
+        try:
+            watched = _Watched(await self.ready(episode, method))
+            async with trial.dataset.rig(episode, trial.registry) as rig:
+                decisions = await loop.run(rig, watched, trial.request, viewed.append)
+                truths = truth_of(episode, rig)
+        except NextviewError as error:
+            raise NextviewError(f"{method} on episode {episode.name}: {error}") from error
+        scores = score(truths, decisions, watched.courses(), self._shape, trial.request.yaw_tolerance_deg)
+        first = decisions[0]
+        run = Run(episode.name, method, first.views, first.travel_deg, first.move_s, first.compute_s, tuple(scores))
+        shown = viewed[:-1][: _PICTURES - 1] + viewed[-1:] if run.failures else []
+        return attrs.evolve(run, pictures=tuple((each.viewpoint.label, _picture(each, run)) for each in shown))
+
+    def _shape(self, name: str) -> "geometry.Shape | None":
+        if name not in self._shapes:
+            entries = (entry for entry in self._library.entries if entry.name == name and entry.surface)
+            self._shapes[name] = next((geometry.Shape.of(self._library, entry) for entry in entries), None)
+        return self._shapes[name]
+
+
+@attrs.define
+class _Watched:
+    """Perception that notes each track's likeliest answer after every view. Nothing else needs this event loop."""
+
+    _recogniser: Recogniser
+    _search: Search = attrs.field(init=False)
+    _leaders: list[dict[int, str]] = attrs.field(factory=list, init=False)
+
+    async def begin(self, setup: Setup, request: Request) -> Step:
+        self._search = self._recogniser.search(setup, request)
+        return self._search.begin()
+
+    async def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
+        step = self._search.observe(frame, viewpoint, last)
+        verdicts = {number: track.belief.verdict() for number, track in self._search.state.tracks.items()}
+        self._leaders.append({number: each.object or f" {each.outcome}" for number, each in verdicts.items()})
+        return step
+
+    async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
+        return self._search.refuse(viewpoint, last)
+
+    def courses(self) -> dict[int, Course]:
+        courses = {0: Course((EMPTY,) * len(self._leaders), {EMPTY: 1.0})}  # a run with no track answers so
+        for number, track in self._search.state.tracks.items():
+            answers = zip((*track.belief.hypotheses.names, EMPTY, UNKNOWN), track.belief.answers.tolist(), strict=True)
+            final = {answer: round(p, 6) for answer, p in answers if p >= _LEAST_PROBABILITY}
+            courses[number] = Course(tuple(leaders.get(number) for leaders in self._leaders), final)
+        return courses
+
+
+def _picture(viewed: loop.Viewed, run: Run) -> bytes:
+    """A small frame, with a ring round each failure whose place is known."""
+    frame, pose = viewed.frame, viewed.viewpoint.world_from_camera
+    if frame.colour is None:
+        image = cv2.applyColorMap(cv2.convertScaleAbs(np.asarray(frame.depth_m), alpha=128), cv2.COLORMAP_BONE)
+    else:
+        image = frame.colour.copy()
+    for failure in run.failures:
+        if failure.centre_m and frame.intrinsics is not None:
+            centre = geometry.apply(np.eye(4) if pose is None else np.linalg.inv(pose), np.array(failure.centre_m))
+            at, width = geometry.project(centre, frame.intrinsics).clip(-1e4, 1e4).astype(int), image.shape[1]
+            cv2.circle(image, at.tolist(), width // 12, (255, 40, 200), max(width // 120, 1), cv2.LINE_AA)
+    return encode_image(np.asarray(image, np.uint8), "jpeg", PICTURE_SIDE)

@@ -1,0 +1,134 @@
+"""Pairs a run's decisions with the truth, and says how each came out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import attrs
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from nextview import geometry
+from nextview.arrays import Floats, wrap_deg
+from nextview.evaluation.datasets import Truth
+from nextview.records import Decision
+
+FOUND_M = 0.02  # a model's points must be nearer than this, on average, to where they belong
+_SAME_PLACE_M = 0.12  # a decision further than this from an object is not about it
+_OTHER_NAME_M = 0.05  # added to that distance when pairing, so that stacked objects go to their own names
+
+Kind = Literal["taught", "stranger", "empty", "nothing"]  # `nothing`: a name given where no object is
+Result = Literal["right", "wrong name", "wrong pose", "missed"]
+ShapeOf = Callable[[str], "geometry.Shape | None"]
+
+# Labels for answers that are not names. A name never starts with a space, so these cannot clash with one.
+UNKNOWN, EMPTY = " unknown", " empty"
+
+
+@attrs.frozen
+class Course:
+    """How one track's belief went."""
+
+    leaders: tuple[str | None, ...] = ()  # the likeliest answer after each of the run's views; None until first seen
+    final: Mapping[str, float] = attrs.Factory(dict)  # the probability of each answer that has any to speak of
+
+
+@attrs.frozen
+class Score:
+    """One object, or one decision that is about none."""
+
+    kind: Kind
+    truth: Truth | None
+    decision: Decision | None
+    result: Result
+    leading: tuple[bool, ...]  # whether the likeliest answer was right after each view
+    belief: Mapping[str, float]
+    yaw_error_deg: float | None = None
+    position_error_m: float | None = None
+    rotation_error_deg: float | None = None
+    centre_m: tuple[float, ...] | None = None
+
+    @property
+    def named(self) -> bool:
+        return self.kind == "taught" and self.result in ("right", "wrong pose")
+
+
+def score(
+    truths: Sequence[Truth],
+    decisions: Sequence[Decision],
+    courses: Mapping[int, Course],
+    shape_of: ShapeOf,
+    yaw_tolerance_deg: float | None = None,
+) -> list[Score]:
+    """One score for each true object, or for a bare table; then one for each name that is left over."""
+    centres = [_centre(truth.object, truth.pose, shape_of) for truth in truths]
+    if len(truths) > 1 or (truths and centres[0] is not None and any(each.position_m for each in decisions)):
+        chosen = _pair_by_place(truths, centres, decisions, shape_of)
+    else:
+        wanted = truths[0].object if truths else None
+        chosen = {0: max(decisions, key=lambda each: each.object == wanted)}
+    scores = []
+    for index, truth in enumerate(truths or [None]):
+        decision = chosen.get(index)
+        course = courses.get(decision.track, Course()) if decision else Course()
+        judged = _judge(truth, decision, course, shape_of, yaw_tolerance_deg)
+        centre = centres[index] if truth else None
+        scores.append(attrs.evolve(judged, centre_m=None if centre is None else tuple(centre.round(4).tolist())))
+    return scores + [
+        Score("nothing", None, decision, "wrong name", (), {}, centre_m=decision.position_m)
+        for decision in decisions
+        if decision.object is not None and all(decision is not each for each in chosen.values())
+    ]
+
+
+def _judge(
+    truth: Truth | None, decision: Decision | None, course: Course, shape_of: ShapeOf, tolerance_deg: float | None
+) -> Score:
+    kind: Kind = "empty" if truth is None else "taught" if truth.object else "stranger"
+    wanted = EMPTY if truth is None else truth.object or UNKNOWN
+    missed = Score(kind, truth, decision, "missed", tuple(each == wanted for each in course.leaders), course.final)
+    if decision is None:
+        return missed
+    if (decision.object or f" {decision.outcome}") != wanted:
+        return attrs.evolve(missed, result="wrong name") if decision.object else missed
+    right = attrs.evolve(missed, result="right")
+    if truth is None or truth.object is None:
+        return right
+    if truth.pose and (shape := shape_of(truth.object)):
+        if decision.pose is None:
+            return attrs.evolve(right, result="wrong pose")
+        mean_m, shift_m, turn_deg = shape.error(np.array(decision.pose), np.array(truth.pose))
+        result: Result = "right" if mean_m < FOUND_M else "wrong pose"
+        return attrs.evolve(right, result=result, position_error_m=shift_m, rotation_error_deg=turn_deg)
+    if truth.resting_pose and decision.resting_pose not in (None, truth.resting_pose):
+        return attrs.evolve(right, result="wrong pose")
+    if truth.yaw_deg is None or truth.symmetry == 0 or decision.yaw_deg is None:
+        return right
+    # Only the truth's own symmetry excuses an error; the method's claim does not.
+    error_deg = abs(float(wrap_deg(decision.yaw_deg - truth.yaw_deg, 360 / (truth.symmetry or 1))))
+    result = "wrong pose" if tolerance_deg is not None and error_deg > tolerance_deg else "right"
+    return attrs.evolve(right, result=result, yaw_error_deg=round(error_deg, 3))
+
+
+def _centre(name: str | None, pose: Sequence[Sequence[float]] | None, shape_of: ShapeOf) -> Floats | None:
+    if pose is None:
+        return None
+    shape = shape_of(name) if name else None
+    return geometry.apply(np.array(pose), shape.centre if shape else np.zeros(3))
+
+
+def _pair_by_place(
+    truths: Sequence[Truth], centres: Sequence[Floats | None], decisions: Sequence[Decision], shape_of: ShapeOf
+) -> dict[int, Decision]:
+    """One to one, by the least total distance. A stranger whose place is not given takes any decision left."""
+    apart = np.full((len(truths), len(decisions)), np.inf)
+    for column, decision in enumerate(decisions):
+        place = _centre(decision.object, decision.pose, shape_of) if decision.pose else decision.position_m
+        for row, centre in enumerate(centres):
+            if place is not None:
+                apart[row, column] = _SAME_PLACE_M if centre is None else np.linalg.norm(centre - place)
+    differ = np.array([[truth.object != decision.object for decision in decisions] for truth in truths])
+    near = apart <= _SAME_PLACE_M
+    rows, columns = linear_sum_assignment(
+        np.where(near, apart + _OTHER_NAME_M * differ, _SAME_PLACE_M + 2 * _OTHER_NAME_M)
+    )
+    return {int(row): decisions[column] for row, column in zip(rows, columns, strict=True) if near[row, column]}
