@@ -13,6 +13,10 @@ class DeviceError(NextviewError):
     """A camera or positioner is absent, lost or misbehaving."""
 
 
+class Alarm(DeviceError):
+    """A controller that is connected but has lost its position. It is not reopened, since that may unlock it."""
+
+
 class Refused(NextviewError):
     """Raised by a positioner that cannot reach a viewpoint. The run goes on without it."""
 

@@ -9,8 +9,11 @@ import structlog
 
 T = TypeVar("T")
 
+options: dict[str, bool] = {}  # as last configured, for child processes
+
 
 def configure(*, json: bool = False, verbose: bool = False) -> None:
+    options.update(json=json, verbose=verbose)
     renderer: structlog.typing.Processor = (
         structlog.processors.JSONRenderer()
         if json

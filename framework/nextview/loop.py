@@ -11,7 +11,8 @@ import attrs
 
 from nextview.errors import Refused
 from nextview.records import BeliefReport, Decision, Request
-from nextview.rig import Rig
+from nextview.rig import Recorded, Rig
+from nextview.rig.ending import View, ended
 from nextview.search import Recogniser, Search, Step
 from nextview.views import Frame, Setup, Viewpoint
 
@@ -57,7 +58,9 @@ async def run(
     rig: Rig, perception: Perception, request: Request, on_view: Callable[[Viewed], object] = lambda _: None
 ) -> list[Decision]:
     """Move, capture and perceive until every track is decided."""
-    setup, views, device_s = await rig.begin(), list[Viewpoint](), 0.0
+    setup, views, device_s = await rig.begin(), list[View](), 0.0
+    if isinstance(rig.camera, Recorded) and rig.camera.request:
+        request = request.over(rig.camera.request)
     started_s = time.monotonic()
     deadline_s = started_s + (math.inf if request.timeout_s is None else request.timeout_s)
     step = await perception.begin(setup, request)
@@ -71,20 +74,21 @@ async def run(
             continue
         frame = await rig.capture(reached)
         device_s += time.monotonic() - moving_s
-        views.append(reached)
+        views.append((reached, frame))
         step = await perception.observe(
             frame, reached, len(views) == request.max_views or time.monotonic() > deadline_s
         )
         on_view(Viewed(frame, reached, step.beliefs))
-    moves = list(itertools.pairwise(views))
-    return [
+    moves = list(itertools.pairwise(viewpoint for viewpoint, _ in views))
+    decisions = [
         attrs.evolve(
             decision,
             source=rig.name,
-            views=tuple(view.label for view in views),
+            views=tuple(viewpoint.label for viewpoint, _ in views),
             travel_deg=round(sum(a.degrees_to(b) for a, b in moves), 2) + 0.0,
             move_s=round(sum(float(setup.layout.cost_s[a.index, b.index]) for a, b in moves), 3) + 0.0,
             compute_s=round(time.monotonic() - started_s - device_s, 4),
         )
         for decision in step.decisions
     ]
+    return [await ended(rig, setup, request, views, decisions[0])] if len(decisions) == 1 else decisions

@@ -35,6 +35,11 @@ class Request:
         if self.prior and (min(self.prior.values()) < 0 or not sum(self.prior.values()) <= 1.001):
             raise NextviewError("prior must hold probabilities that add up to at most 1")
 
+    def over(self, defaults: "Request") -> "Request":
+        """These terms, and `defaults` for those left out."""
+        given = {name: value for name in attrs.fields_dict(Request) if (value := getattr(self, name)) is not None}
+        return attrs.evolve(defaults, **given)
+
 
 @attrs.frozen
 class Overlay:

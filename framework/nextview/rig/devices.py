@@ -1,11 +1,24 @@
 """The two device extension points."""
 
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import attrs
 
+from nextview.errors import NextviewError
+from nextview.records import Request
+from nextview.rig.calibration import Calibration
 from nextview.sources import Source
 from nextview.views import Frame, Layout, Setup, Viewpoint
+
+if TYPE_CHECKING:
+    from nextview.mqtt import BrokerSettings
+
+Ask = Callable[[str], Awaitable[None]]
+
+
+async def nobody(text: str) -> None:
+    raise NextviewError(f"there is nobody to ask: {text}")
 
 
 @attrs.frozen
@@ -13,10 +26,15 @@ class DriverContext:
     """What a driver is given when it is built."""
 
     rig: str
+    ask: Ask = nobody  # shows a person a prompt, and returns when they confirm it
+    broker: "BrokerSettings | None" = None
+    calibration: Calibration = attrs.Factory(Calibration)
 
 
 @runtime_checkable
 class Camera(Protocol):
+    """Building one touches no device. After a `DeviceError` or a time-out it is closed, and then opened again."""
+
     @property
     def has_depth(self) -> bool: ...
 
@@ -30,6 +48,8 @@ class Camera(Protocol):
 
 @runtime_checkable
 class Positioner(Protocol):
+    """Opened and closed as a camera is. A `move` that is cancelled or fails is followed by `halt`."""
+
     async def open(self) -> None: ...
 
     def layout(self) -> Layout:
@@ -42,6 +62,47 @@ class Positioner(Protocol):
         """Stop at once."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Checking(Protocol):
+    """A device that can tell, without moving, whether it is fit for a run."""
+
+    async def check(self) -> None:
+        """Raise `DeviceError` or `Alarm` if not."""
+
+
+@runtime_checkable
+class Unlocking(Protocol):
+    """A positioner that can raise `Alarm`."""
+
+    async def unlock(self) -> None:
+        """Clear the alarm, and find or set zero. Called only when a user asks."""
+
+
+@runtime_checkable
+class Patient(Protocol):
+    """A positioner that can take far longer than its costs say, as a person or a search for a switch does."""
+
+    @property
+    def patience_s(self) -> float:
+        """Added to the time allowed for opening and for each move."""
+
+
+@runtime_checkable
+class Describing(Protocol):
+    """A device that reads its settings back."""
+
+    def readings(self) -> dict[str, object]:
+        """What the open device says that it is set to."""
+
+
+@runtime_checkable
+class Recorded(Protocol):
+    """A recording that knows the terms of the run that made it."""
+
+    @property
+    def request(self) -> Request | None: ...
 
 
 @runtime_checkable
@@ -59,8 +120,8 @@ class Mounted(Protocol):
 class Simulated(Mounted, Protocol):
     """A made-up scene. Only `demo`, `evaluate` and tests use this; recognition never sees it."""
 
-    def lessons(self) -> list[Source]:
-        """What to teach, so that its scenes can be recognised. May take seconds."""
+    def lessons(self, share: slice = slice(None)) -> list[Source]:
+        """What to teach, so that its scenes can be recognised; or a slice of that. May take seconds."""
 
     def truth(self) -> list[dict[str, Any]]:
         """What the present scene holds, as a recording's entry in a data set's truth.json."""

@@ -1,24 +1,62 @@
 """A camera and a positioner, used together."""
 
+import asyncio
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from nextview.errors import NextviewError
+import attrs
+import numpy as np
+import structlog
+
+from nextview.arrays import wrap_deg
+from nextview.errors import DeviceError, NextviewError, Refused
 from nextview.registry import Registry
-from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
-from nextview.views import Frame, Setup, Viewpoint
+from nextview.rig.calibration import Calibration
+from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner, Unlocking
+from nextview.rig.frames import FrameJudge, is_black
+from nextview.rig.guard import Guard, Timeouts
+from nextview.views import Frame, Layout, Setup, Viewpoint
+
+_TRIES = 4  # frames that may be bad in a row before the camera counts as faulty
+_HALT_S = 3.0
+
+_log = structlog.get_logger()
 
 
 class Rig:
-    """Open it with `async with`."""
+    """Open it with `async with`. A device that fails is closed, and the next run opens it again."""
 
-    def __init__(self, name: str, camera: Camera, positioner: Positioner | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        camera: Camera,
+        positioner: Positioner | None = None,
+        *,
+        calibration: Calibration | None = None,
+        fixed_camera: bool = False,
+        timeouts: Timeouts | None = None,
+    ) -> None:
+        self._mounted = camera if isinstance(camera, Mounted) else None
+        self._driven = positioner is not None
         if positioner is None:
-            if not isinstance(camera, Mounted):
-                raise NextviewError("this camera needs a [positioner]")
-            positioner = camera.positioner
+            if self._mounted is None:
+                raise NextviewError('this camera needs a [positioner]; with driver = "manual", you turn the table')
+            positioner = self._mounted.positioner
         self.name, self.camera, self.positioner = name, camera, positioner
+        self.calibration, self._fixed_camera = calibration or Calibration(), fixed_camera
+        self._timeouts = timeouts or Timeouts()
+        self.on_change: Callable[[], object] = lambda: None  # of health, motion or set-up
+        self._camera = Guard("camera", camera, self._timeouts, self._changed)
+        self._positioner = Guard("positioner", positioner, self._timeouts, self._changed)
+        self.guards = self._camera, self._positioner
+        empty = self.calibration.empty_table
+        self._judge = FrameJudge(dark_scene=empty is not None and is_black(empty))
+        self.moving = False
+        self.at: Viewpoint | None = None
+        self.setup: Setup | None = None  # of the latest run
+        self._longest_move_s = 0.0
 
     @classmethod
     def replaying(cls, recording: str | Path, registry: Registry | None = None) -> Self:
@@ -27,27 +65,130 @@ class Rig:
         name = path.resolve().name
         return cls(name, plugin.build(plugin.configure({"path": path}), DriverContext(name)))
 
+    @property
+    def live(self) -> bool:
+        """Whether the camera looks at the world, not at a recording or a simulation."""
+        return self._mounted is None
+
+    @property
+    def layout(self) -> Layout | None:
+        """The viewpoints, once they are known."""
+        if self.setup:
+            return self.setup.layout
+        return self.positioner.layout() if self._positioner.is_open else None
+
     async def __aenter__(self) -> Self:
-        await self.camera.open()
-        await self.positioner.open()
+        try:
+            await self.open()
+        except BaseException:
+            await self.close()
+            raise
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.positioner.close()
-        await self.camera.close()
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            await self.halt()
+        await self.close()
+
+    async def open(self) -> None:
+        """Open and check each device. One error names all that fail."""
+        errors = []
+        for guard in self.guards:
+            try:
+                await guard.ready()
+                if guard is self._positioner or not self.live:  # a live camera is well once a frame is
+                    guard.report(None)
+            except NextviewError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0] if len(errors) == 1 else DeviceError("; and ".join(map(str, errors)))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(guard.close() for guard in self.guards if guard.is_open))
 
     async def begin(self) -> Setup:
         """Get ready for a run."""
-        if isinstance(self.camera, Mounted):
-            return await self.camera.next_scene()
-        return Setup(self.positioner.layout(), self.camera.has_depth)
+        await self.open()
+        if self._mounted:
+            setup = await self._mounted.next_scene()
+            if self._driven:
+                setup = attrs.evolve(setup, layout=_with_costs_of(self.positioner.layout(), setup.layout))
+        else:
+            setup = Setup(self.positioner.layout(), self.camera.has_depth)
+            await self.glance()  # so that a frozen frame of the last object cannot pass for the first view
+        stored = self.calibration
+        self.setup = attrs.evolve(
+            setup,
+            fixed_camera=setup.fixed_camera or self._fixed_camera,
+            empty_table=stored.empty_table if setup.empty_table is None else setup.empty_table,
+            world_from_camera=stored.world_from_camera if setup.world_from_camera is None else setup.world_from_camera,
+        )
+        self._longest_move_s = float(setup.layout.cost_s.max(initial=0, where=np.isfinite(setup.layout.cost_s)))
+        self._changed()
+        return self.setup
 
     async def move(self, viewpoint: Viewpoint) -> Viewpoint:
-        try:
-            return await self.positioner.move(viewpoint)
-        except BaseException:
-            await self.positioner.halt()
-            raise
+        limit_s = self._timeouts.device_s + 2 * self._longest_move_s + self._positioner.patience_s
+        async with self._positioner.using("finish its move", limit_s):
+            self.moving = True
+            self._changed()
+            try:
+                self.at = await self.positioner.move(viewpoint)
+            except Refused:
+                raise
+            except BaseException:
+                await self.halt()
+                raise
+            finally:
+                self.moving = False
+                self._changed()
+        return self.at
 
     async def capture(self, viewpoint: Viewpoint) -> Frame:
-        return await self.camera.capture(viewpoint, time.monotonic())
+        """A frame exposed from now on. From a live camera, never a black, partial or frozen one."""
+        async with self._camera.using("give a frame", self._timeouts.device_s):
+            for _ in range(_TRIES):
+                frame = await self.camera.capture(viewpoint, time.monotonic())
+                if not (fault := self._judge.fault(frame, viewpoint) if self.live else None):
+                    break
+            else:
+                raise DeviceError(f"the camera's frames {fault}")
+        self._camera.report(None)
+        return frame if frame.intrinsics is not None else attrs.evolve(frame, intrinsics=self.calibration.intrinsics)
+
+    async def glance(self) -> Frame:
+        """A frame from wherever the rig stands."""
+        return await self.capture(self.at or Viewpoint(0))
+
+    async def halt(self) -> None:
+        """Stop the positioner, whoever is using it. Never raises, as it runs while another error is on its way."""
+        try:
+            async with asyncio.timeout(_HALT_S):
+                if self._positioner.is_open:
+                    await self.positioner.halt()
+        except Exception as error:
+            _log.warning("the positioner did not confirm its halt", cause=str(error) or repr(error))
+
+    async def unlock(self) -> None:
+        if not isinstance(self.positioner, Unlocking):
+            raise NextviewError("this positioner has no alarm to clear")
+        guard = self._positioner
+        if not guard.is_open:
+            await asyncio.gather(guard.ready(), return_exceptions=True)  # an alarm is expected; `using` raises the rest
+        async with guard.using("unlock", self._timeouts.open_s + guard.patience_s):
+            await self.positioner.unlock()
+        guard.report(None)
+
+    def _changed(self) -> None:
+        self.on_change()
+
+
+def _with_costs_of(real: Layout, scene: Layout) -> Layout:
+    """A recorded or simulated scene's viewpoints, with the costs and the position of a real positioner."""
+    if np.isnan(scene.angles_deg).any() or np.isnan(real.angles_deg).any():
+        return scene
+    apart = np.abs(wrap_deg(scene.angles_deg[:, None] - real.angles_deg))
+    nearest = apart.argmin(axis=1)
+    shortest_s = real.cost_s[real.cost_s > 0].min(initial=scene.cost_s.max())
+    cost_s = np.maximum(real.cost_s[np.ix_(nearest, nearest)], shortest_s * (1 - np.eye(len(nearest))))
+    return attrs.evolve(scene, cost_s=cost_s, start=int(apart[:, real.start].argmin()))

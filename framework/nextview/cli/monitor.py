@@ -1,0 +1,70 @@
+import asyncio
+import sys
+from pathlib import Path
+from typing import Any
+
+from rich.live import Live
+
+from nextview.cli import display
+from nextview.cli.output import print_json
+from nextview.daemon.signals import until_signal
+from nextview.mqtt import BrokerSettings, Fleet, Link, Message, topics
+
+_REDRAW_S = 0.1
+_MAX_UNPRINTED = 10_000
+
+
+def monitor(url: str = "mqtt://127.0.0.1:1883", /, *, json: bool = False, ca_file: Path | None = None) -> None:
+    """Watch the beliefs, decisions and health of every rig on a broker, until Ctrl-C.
+
+    Args:
+        url: The broker: mqtt://HOST:PORT, or mqtts:// for TLS. Any login comes from $NEXTVIEW_MQTT_USERNAME and
+            $NEXTVIEW_MQTT_PASSWORD.
+        json: Print each message as a line of JSON: {"rig", "topic", "payload"}.
+        ca_file: For TLS, the authority to trust.
+    """
+    until_signal(_watch(BrokerSettings(url, ca_file=ca_file), json))
+
+
+async def _watch(broker: BrokerSettings, json: bool) -> None:
+    fleet, unprinted = Fleet(), asyncio.Queue[tuple[Message, Any]](_MAX_UNPRINTED)
+    drawing = sys.stdout.isatty() and not json
+
+    def receive(message: Message) -> None:
+        if (value := fleet.apply(message)) is not None and not drawing and not unprinted.full():
+            unprinted.put_nowait((message, value))
+
+    async with Link(broker, Fleet.filters(), receive) as link:
+        await link.first_attempt()
+        if drawing:
+            await _draw(fleet, link)
+        while True:
+            message, value = await unprinted.get()
+            if json:
+                print_json({"rig": message.rig, "topic": message.path, "payload": value})
+            else:
+                for line in _lines(message, value):
+                    print(display.plain(f"{message.rig}: {line.removeprefix(f'{message.rig}: ')}"), flush=True)
+
+
+async def _draw(fleet: Fleet, link: Link) -> None:
+    with Live(auto_refresh=False, screen=True) as live:
+        while True:
+            lost = display.plain(f"Lost the broker at {link.broker}; reconnecting.", "red")
+            live.update(display.fleet_view(fleet, live.console.height) if link.connected else lost, refresh=True)
+            await asyncio.sleep(_REDRAW_S)
+
+
+def _lines(message: Message, value: Any) -> list[str]:
+    match message.topic:
+        case topics.STATUS:
+            return [value]
+        case topics.DEVICE:
+            return [f"{message.key} {value.error or 'ok'}"]
+        case topics.STATE if value.prompt:
+            return [value.prompt.text]
+        case topics.BELIEF:
+            return [display.belief_line(value)]
+        case topics.DONE:
+            return display.results(value)
+    return []

@@ -1,0 +1,150 @@
+"""A rig's config: one TOML file."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from nextview.errors import NextviewError
+from nextview.method import PARTS, MethodChoice
+from nextview.mqtt import BrokerSettings
+from nextview.records import Request
+from nextview.registry import Kind, Plugin, Registry
+from nextview.rig import Calibration, DriverContext, Rig, Timeouts
+from nextview.rig.devices import Ask, nobody
+from nextview.settings import setting, structure, unknown_name
+
+MAX_CONFIG_BYTES = 1_000_000
+
+Table = Mapping[str, Any]
+
+
+@attrs.frozen
+class RecordSettings:
+    path: Path = setting(doc="The folder that gets a recording of each run.")
+    quota_mb: float = setting(1000.0, doc="The oldest recordings are deleted to stay under this size.", low=0.001)
+
+
+@attrs.frozen
+class HandsFreeSettings:
+    enabled: bool = setting(False, doc="Start one run for each newly placed object. The table then moves unasked.")
+    still_s: float = setting(1.0, doc="How long the scene must be still first.", low=0.1)
+    changed_share: float = setting(0.005, doc="The share of the frame that counts as a change.", low=0.0001, high=0.5)
+
+
+@attrs.frozen
+class Config:
+    library: Path = setting(doc="The library's folder.")
+    camera: Table = setting(doc="`driver`, and that driver's settings.")
+    rig: str = setting("rig", doc="The rig's name in topics and decisions: letters, digits, spaces, `_`, `-` and `.`.")
+    method: str = setting("default", doc="One of the methods that `nextview plugins` lists.")
+    fixed_camera: bool = setting(False, doc="The camera has not moved since teaching, so size tells objects apart.")
+    calibration: Path | None = setting(
+        None, doc="The folder that `calibrate` writes. Left out, NAME.calibration beside NAME.toml."
+    )
+    positioner: Table | None = setting(None, doc="`driver`, and its settings. Optional with `replay` and `sim`.")
+    mqtt: BrokerSettings = setting(BrokerSettings(), doc="The broker.")
+    identify: Request = setting(Request(), doc="The terms of a run whose request does not give them.")
+    hands_free: HandsFreeSettings = setting(HandsFreeSettings(), doc="Runs that start by themselves.")
+    record: RecordSettings | None = setting(None, doc="Recording of runs. Left out, nothing is recorded.")
+    timeouts: Timeouts = setting(Timeouts(), doc="How long anything may take before it counts as hung.")
+    tracker: Table = setting(attrs.Factory(dict), doc="`name` swaps the method's tracker; other keys are its settings.")
+    likelihood: Table = setting(attrs.Factory(dict), doc="The same, for the likelihood.")
+    planner: Table = setting(attrs.Factory(dict), doc="The same, for the planner.")
+    refiner: Table = setting(attrs.Factory(dict), doc="The same, for the refiner.")
+    extractor: Mapping[str, Table] = setting(
+        attrs.Factory(dict), doc="[extractor.NAME] holds that extractor's settings."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w .-]{0,63}", self.rig):
+            raise NextviewError(f"rig must be 1 to 64 letters, digits, spaces, _, - or ., unlike {self.rig!r:.70}")
+
+
+@attrs.frozen
+class RigFile:
+    """A config, where it came from, and what it builds."""
+
+    config: Config
+    path: Path
+    registry: Registry = attrs.Factory(Registry.installed)
+
+    @classmethod
+    def load(cls, path: str | Path, registry: Registry | None = None) -> "RigFile":
+        """Read and check everything, the drivers' and plugins' settings included. No device is touched."""
+        path = Path(path).expanduser()
+        try:
+            if path.stat().st_size > MAX_CONFIG_BYTES:
+                raise NextviewError(f"a config may have at most {MAX_CONFIG_BYTES} bytes")
+            config = structure(Config, tomllib.loads(path.read_text("utf-8-sig")), folder=path.parent)
+            loaded = cls(config, path, registry or Registry.installed())
+            loaded.check()
+        except OSError as error:
+            raise NextviewError(f"cannot read {path}: {error.strerror}; write a config with: nextview init") from None
+        except UnicodeError:
+            raise NextviewError(f"{path} is not UTF-8 text; save it with the encoding UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            hint = "; put a Windows path in 'single quotes'" if re.search(r"Unescaped|hex value", str(error)) else ""
+            raise NextviewError(f"{path} is not valid TOML: {error}{hint}") from None
+        except NextviewError as error:
+            raise type(error)(f"{path}: {error}") from None
+        return loaded
+
+    def check(self) -> None:
+        self.driver("camera")
+        if self.config.positioner is not None:
+            self.driver("positioner")
+        try:
+            self.choice.resolve(self.registry, "colour")
+        except NextviewError as error:
+            # Which variant of the method applies is known only once the camera and the library are.
+            try:
+                self.choice.resolve(self.registry, "depth")
+            except NextviewError:
+                raise error from None
+
+    @property
+    def choice(self) -> MethodChoice:
+        changes: dict[str, Table] = {
+            kind: table for kind in (*PARTS, "extractor") if (table := getattr(self.config, kind))
+        }
+        return MethodChoice(self.config.method, changes, self.path.parent)
+
+    @property
+    def calibration_folder(self) -> Path:
+        return self.config.calibration or self.path.with_suffix(".calibration")
+
+    def driver(self, kind: Kind) -> tuple[Plugin, Any]:
+        """The camera's or the positioner's plugin, and its settings."""
+        values = dict(getattr(self.config, kind))
+        if "driver" not in values:
+            for key in difflib.get_close_matches("driver", values, n=1):
+                raise unknown_name("key", f"{kind}.{key}", [f"{kind}.driver"])
+            known = ", ".join(sorted(item.name for item in self.registry.items if item.kind == kind))
+            raise NextviewError(f"{kind}.driver is missing; choose from {known}")
+        plugin = self.registry.plugin(kind, str(values.pop("driver")))
+        return plugin, plugin.configure(values, self.path.parent)
+
+    def device(self, kind: Kind, context: DriverContext) -> Any:
+        plugin, settings = self.driver(kind)
+        return plugin.build(settings, context)
+
+    def context(self, ask: Ask = nobody, calibration: Calibration | None = None) -> DriverContext:
+        calibration = calibration or Calibration.load(self.calibration_folder)
+        return DriverContext(self.config.rig, ask, self.config.mqtt, calibration)
+
+    def rig(self, ask: Ask = nobody, calibration: Calibration | None = None) -> Rig:
+        """The rig, not yet open. `calibration` stands in for the stored one."""
+        config, context = self.config, self.context(ask, calibration)
+        return Rig(
+            config.rig,
+            self.device("camera", context),
+            None if config.positioner is None else self.device("positioner", context),
+            calibration=context.calibration,
+            fixed_camera=config.fixed_camera,
+            timeouts=config.timeouts,
+        )

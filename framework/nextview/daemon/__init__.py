@@ -1,0 +1,1 @@
+"""The daemon: one rig, serving requests over MQTT."""

@@ -1,0 +1,33 @@
+"""Lets the Enter key answer a prompt."""
+
+import os
+import sys
+
+from nextview.errors import NextviewError
+from nextview.rig import DeviceThread
+
+
+def _read_line() -> bool:
+    # Unbuffered, since a thread that waits inside `sys.stdin` aborts the interpreter at exit.
+    while (byte := os.read(sys.stdin.fileno(), 1)) not in (b"\n", b""):
+        pass
+    return bool(byte)
+
+
+class Keyboard:
+    def __init__(self) -> None:
+        self._thread = DeviceThread("keyboard")
+
+    @staticmethod
+    def attended() -> bool:
+        """Whether a terminal can be read. A background job that tried would be suspended."""
+        return sys.stdin.isatty() and (sys.platform == "win32" or os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp())
+
+    async def line(self) -> bool:
+        """Wait for Enter. False at the end of the input."""
+        return await self._thread.call(_read_line)
+
+    async def ask(self, text: str) -> None:
+        print(f"{text} Then press Enter.", file=sys.stderr, flush=True)
+        if not await self.line():
+            raise NextviewError("the input ended while waiting for Enter; run this in a terminal")

@@ -1,0 +1,86 @@
+"""The perception process. It answers pickled calls from its parent, on standard input and output."""
+
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import structlog
+
+from nextview import logs, teaching
+from nextview.contracts import Advice, Advising
+from nextview.errors import DeviceError, NextviewError
+from nextview.library import Entry, Library
+from nextview.method import MethodChoice
+from nextview.parallel import workers
+from nextview.records import Request
+from nextview.search import Recogniser, Search, Step
+from nextview.sources import Source
+from nextview.views import Frame, Setup, Viewpoint
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Perceiver:
+    _recogniser: Recogniser
+    _search: Search
+
+    def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> None:
+        vars(self).clear()  # two large libraries might not fit
+        self._recogniser = Recogniser(library, choice, has_depth=has_depth)
+
+    def begin(self, setup: Setup, request: Request) -> Step:
+        self._search = self._recogniser.search(setup, request)
+        return self._search.begin()
+
+    def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
+        return self._search.observe(frame, viewpoint, last)
+
+    def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
+        return self._search.refuse(viewpoint, last)
+
+    def advise(self, entries: Sequence[Entry]) -> list[Advice]:
+        likelihood = self._recogniser.likelihood
+        return list(likelihood.advise(entries)) if isinstance(likelihood, Advising) else []
+
+    def teach(self, library: Library, source: Source, options: dict[str, Any]) -> tuple[Advice, ...]:
+        return teaching.teach(library.path, source, **options).advice
+
+
+def _listen(calls: queue.SimpleQueue[Any]) -> None:
+    """In a thread, so that the parent's end is noticed in the middle of a call."""
+    try:
+        while True:
+            calls.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    if sys.platform == "linux":  # also ends a plugin that is stuck while it holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plugin's prints must not land among the replies
+    calls, perceiver = queue.SimpleQueue[Any](), Perceiver()
+    threading.Thread(target=_listen, args=(calls,), daemon=True).start()
+    logs.configure(**calls.get())
+    for name, arguments in iter(calls.get, None):
+        try:
+            with workers(jobs=1):  # children of its own could outlive it
+                reply = getattr(perceiver, name)(*arguments)
+        except NextviewError as error:  # as a plain class, which the parent is sure to be able to unpickle
+            reply = (DeviceError if isinstance(error, DeviceError) else NextviewError)(str(error))
+        except Exception as error:
+            structlog.get_logger().exception("perception failed")
+            reply = NextviewError(f"perception failed: {error!r}")
+        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main()

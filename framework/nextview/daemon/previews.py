@@ -1,0 +1,74 @@
+"""Small JPEGs for displays. They are made beside a run, never in its way."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+from nextview.arrays import wrap_deg
+from nextview.errors import NextviewError
+from nextview.images import encode_image, read_image
+from nextview.library import Entry, Library
+from nextview.mqtt import Link, topics
+from nextview.records import Overlay
+from nextview.rig.frames import picture
+from nextview.views import Frame
+
+_PREVIEW_SIDE = 640
+_THUMBNAIL_SIDE = 160
+_MAX_WAITING = 2000
+
+
+class Previews:
+    def __init__(self, rig: str, link: Link) -> None:
+        self._rig, self._link = rig, link
+        self._latest: tuple[Frame, Library, Overlay | None] | None = None
+        self._wanted: dict[str, tuple[Library, Entry]] = {}
+        self._work = asyncio.Event()
+
+    def show(self, frame: Frame, library: Library, overlay: Overlay | None = None) -> None:
+        """Publish a frame and the taught photo that it matches, unless a later frame overtakes it."""
+        self._latest = frame, library, overlay
+        self._work.set()
+
+    def thumbnails(self, library: Library, ids: Iterable[str]) -> None:
+        if len(self._wanted) > _MAX_WAITING:
+            raise NextviewError("too many thumbnails are waiting; ask again later")
+        asked = set(ids)
+        self._wanted |= {entry.id: (library, entry) for entry in library.entries if entry.id in asked}
+        self._work.set()
+
+    async def serve(self) -> None:
+        while True:
+            await self._work.wait()
+            if self._latest:
+                (frame, library, overlay), self._latest = self._latest, None
+                image = await asyncio.to_thread(_preview, frame)
+                match = await asyncio.to_thread(_match, library, overlay) if overlay else b""
+                self._link.publish(topics.FRAME, self._rig, image)
+                self._link.publish(topics.MATCH, self._rig, match)
+            elif self._wanted:
+                library, entry = self._wanted.pop(next(iter(self._wanted)))
+                if image := await asyncio.to_thread(_photo, library, entry, 0.0, _THUMBNAIL_SIDE):
+                    self._link.publish(topics.THUMBNAIL, self._rig, image, entry.id)
+            else:
+                self._work.clear()
+
+
+def _preview(frame: Frame) -> bytes:
+    image = picture(frame)
+    stride = max(1, max(image.shape[:2]) // _PREVIEW_SIDE)
+    return encode_image(image[::stride, ::stride], "jpeg", _PREVIEW_SIDE)
+
+
+def _match(library: Library, overlay: Overlay) -> bytes:
+    entry = next((entry for entry in library.entries if entry.id == overlay.entry), None)
+    return _photo(library, entry, overlay.shows_deg or 0.0, _PREVIEW_SIDE) if entry else b""
+
+
+def _photo(library: Library, entry: Entry, angle_deg: float, side: int) -> bytes:
+    """Empty for an entry that has no photos, or has just been forgotten."""
+    if entry.photos:
+        photo = min(entry.photos, key=lambda photo: abs(float(wrap_deg(photo.angle_deg - angle_deg))))
+        with contextlib.suppress(NextviewError):
+            return encode_image(read_image(library.folder(entry) / photo.file, long_side=side), "jpeg", side)
+    return b""

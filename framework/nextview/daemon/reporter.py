@@ -1,0 +1,105 @@
+"""Everything that a rig says about itself."""
+
+import datetime
+import importlib.metadata
+import uuid
+from collections import deque
+from typing import Any, TypeVar
+
+import attrs
+import structlog
+
+from nextview.config import RigFile
+from nextview.errors import Alarm, NextviewError
+from nextview.mqtt import Link, Topic, topics
+from nextview.mqtt import messages as m
+from nextview.records import BeliefReport, Decision
+from nextview.views import Layout
+
+T = TypeVar("T")
+
+_HISTORY = 20
+
+_log = structlog.get_logger()
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@attrs.define
+class Run:
+    """One accepted request, as far as it has come."""
+
+    job: m.Job
+    id: m.RequestId
+    name: str = attrs.Factory(lambda: "".join(filter(str.isalnum, now())) + "-" + uuid.uuid4().hex[:6])
+    tracks: dict[int, m.RunBelief] = attrs.Factory(dict)
+    progress: float | None = None
+    prompt: m.Prompt | None = None
+    decisions: tuple[m.RunDecision, ...] = ()
+    notes: tuple[str, ...] = ()
+    recording: str | None = None
+    error: str | None = None
+
+
+class Reporter:
+    def __init__(self, file: RigFile, link: Link) -> None:
+        self._config, self._link = file.config, link
+        packages = sorted({"nextview", *(item.package for item in file.registry.items)} - {"this program"})
+        self._versions = {package: importlib.metadata.version(package) for package in packages}
+        self._said: dict[tuple[str, str], Any] = {}
+        self._history = deque[m.Done](maxlen=_HISTORY)
+
+    def say(self, topic: Topic[T], value: T, key: str = "") -> bool:
+        """Publish, unless the topic is retained and holds this already."""
+        if topic.retained:
+            if self._said.get((topic.name, key)) == value:
+                return False
+            self._said[topic.name, key] = value
+        self._link.publish(topic, self._config.rig, value, key)
+        return True
+
+    def info(self, names: tuple[str, ...], layout: Layout | None) -> None:
+        places = tuple(
+            m.Place(
+                each.label, None if (pose := each.world_from_camera) is None else tuple(pose[:3, 3].round(4).tolist())
+            )
+            for each in (layout.viewpoints if layout else ())
+        )
+        config = self._config
+        self.say(topics.INFO, m.Info(names, config.method, self._versions, places, config.hands_free.enabled))
+
+    def health(self, device: str, error: NextviewError | None) -> None:
+        config, known = self._config, (topics.DEVICE.name, device) in self._said
+        table = config.positioner if device == "positioner" and config.positioner else config.camera
+        driver = config.method if device == "perception" else table["driver"]
+        health = m.Health(error is None, driver, str(error) if error else None, isinstance(error, Alarm))
+        if self.say(topics.DEVICE, health, device) and (error or known):
+            _log.error(str(error), device=device) if error else _log.info("recovered", device=device)
+
+    def state(self, run: Run | None, moving: bool, at: float | None, fault: str | None) -> None:
+        if run is None:
+            state = m.RigState("fault" if fault else "idle", moving, at=at, fault=fault)
+        else:
+            tracks = tuple(run.tracks.values())
+            state = m.RigState("busy", moving, run.name, run.id, run.job, run.progress, at, tracks, run.prompt, fault)
+        self.say(topics.STATE, state)
+
+    def beliefs(self, run: Run, beliefs: tuple[BeliefReport, ...]) -> None:
+        for belief in beliefs:
+            message = m.RunBelief(**attrs.asdict(belief, recurse=False), run=run.name)
+            run.tracks[belief.track] = message
+            self.say(topics.BELIEF, message)
+
+    def decisions(self, run: Run, decisions: list[Decision]) -> None:
+        stamp: dict[str, Any] = {"run": run.name, "id": run.id, "time": now()}
+        run.decisions = tuple(m.RunDecision(**attrs.asdict(each, recurse=False), **stamp) for each in decisions)
+        for decision in run.decisions:
+            self.say(topics.DECISION, decision)
+
+    def done(self, run: Run) -> None:
+        done = m.Done(run.id, run.name, run.job, now(), run.decisions, run.error, run.notes, run.recording)
+        self.say(topics.DONE, done)
+        self._history.append(done)
+        self.say(topics.HISTORY, m.History(tuple(self._history)))

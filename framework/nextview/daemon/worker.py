@@ -1,0 +1,114 @@
+"""Perception in a child process, so that a plugin can neither freeze the event loop nor crash the daemon."""
+
+import asyncio
+import contextlib
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from nextview import logs
+from nextview.errors import NextviewError, PluginError
+from nextview.library import Library
+from nextview.method import MethodChoice
+from nextview.records import Request
+from nextview.rig import DeviceThread, Timeouts
+from nextview.search import Step
+from nextview.views import Frame, Setup, Viewpoint
+
+
+class _Child:
+    def __init__(self) -> None:
+        # Its own session keeps the terminal's Ctrl-C from it, and -P keeps the working folder off its path.
+        command = [sys.executable, "-P", "-m", "nextview.daemon.perceiver"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        self.thread = DeviceThread("perception")
+        self.loaded: str | None = None  # the library's revision
+        self._send(logs.options)
+
+    def _send(self, value: object) -> None:
+        assert self.process.stdin
+        pickle.dump(value, self.process.stdin, pickle.HIGHEST_PROTOCOL)
+        self.process.stdin.flush()
+
+    def exchange(self, name: str, arguments: tuple[object, ...]) -> Any:
+        assert self.process.stdout
+        self._send((name, arguments))
+        return pickle.load(self.process.stdout)
+
+    async def end(self) -> None:
+        def reap() -> None:
+            with contextlib.suppress(OSError), self.process:
+                pass
+
+        self.process.kill()
+        await self.thread.finish(reap)
+
+
+class Worker:
+    """A `loop.Perception`. A process that dies or hangs is ended, and the next `load` starts another."""
+
+    def __init__(self, choice: MethodChoice, timeouts: Timeouts, on_change: Callable[[], object]) -> None:
+        self._choice, self._timeouts, self._on_change = choice, timeouts, on_change
+        self._child: _Child | None = None
+        self._loading = asyncio.Lock()
+        self.error: NextviewError | None = None
+
+    async def load(self, library: Library, has_depth: bool) -> None:
+        """Have a live process ready for this snapshot of the library. Quick when nothing has changed."""
+        async with self._loading:
+            if self._child and self._child.process.poll() is not None:
+                await self.close()
+            child = self._child = self._child or _Child()
+            try:
+                if library.entries and child.loaded != library.revision:
+                    child.loaded = None
+                    await self.call("load", library, self._choice, has_depth, patient=True)
+                    child.loaded = library.revision
+            except NextviewError as error:
+                self._report(error)
+                raise
+            self._report(None)
+
+    async def begin(self, setup: Setup, request: Request) -> Step:
+        step: Step = await self.call("begin", setup, request)
+        return step
+
+    async def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
+        step: Step = await self.call("observe", frame, viewpoint, last)
+        return step
+
+    async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
+        step: Step = await self.call("refuse", viewpoint, last)
+        return step
+
+    async def call(self, name: str, *arguments: object, patient: bool = False) -> Any:
+        """Call a method of the `Perceiver`."""
+        child, limit_s = self._child, self._timeouts.prepare_s if patient else self._timeouts.view_s
+        if child is None:
+            raise self.error or PluginError("the perception process is not running")
+        try:
+            async with asyncio.timeout(limit_s):
+                reply = await child.thread.call(child.exchange, name, arguments)
+        except (OSError, EOFError, pickle.UnpicklingError) as cause:
+            if self._child is child:
+                await self.close()
+            hung = isinstance(cause, TimeoutError)
+            how = f"gave no answer in {limit_s:g} s" if hung else f"died with status {child.process.returncode}"
+            error = PluginError(f"the perception process {how}, and is being restarted")
+            self._report(error)
+            raise error from None
+        if isinstance(reply, NextviewError):
+            raise reply
+        return reply
+
+    async def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            await child.end()
+
+    def _report(self, error: NextviewError | None) -> None:
+        before, self.error = self.error, error
+        if str(before) != str(error):
+            self._on_change()

@@ -1,0 +1,20 @@
+"""The topics, a client that outlasts its broker, and the state of every rig as a client sees it."""
+
+from nextview.mqtt import messages, topics
+from nextview.mqtt.broker import BrokerSettings, available
+from nextview.mqtt.fleet import Fleet, RigView
+from nextview.mqtt.link import Link
+from nextview.mqtt.topics import TOPICS, Message, Topic
+
+__all__ = [
+    "TOPICS",
+    "BrokerSettings",
+    "Fleet",
+    "Link",
+    "Message",
+    "RigView",
+    "Topic",
+    "available",
+    "messages",
+    "topics",
+]

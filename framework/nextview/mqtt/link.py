@@ -1,0 +1,177 @@
+"""An MQTT client that reconnects, and whose `publish` never waits."""
+
+import asyncio
+import contextlib
+import uuid
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
+
+import aiomqtt
+import attrs
+import structlog
+from aiomqtt.exceptions import MqttConnectError
+
+from nextview.errors import NextviewError
+from nextview.mqtt.broker import BrokerSettings
+from nextview.mqtt.topics import STATUS, Message, Topic
+
+T = TypeVar("T")
+
+MAX_WAITING = 30_000  # QoS 1 messages kept for an absent broker; beyond it the oldest go
+_CONGESTED = 500  # with this many waiting, what is not QoS 1 gives way
+_KEEPALIVE_S = 10
+_RETRY_S = (0.1, 0.2, 0.5, 1.0)
+_FLUSH_S = 2.0
+
+_log = structlog.get_logger()
+
+
+@attrs.frozen(eq=False)
+class _Outgoing:
+    path: str
+    payload: bytes
+    qos: int
+    retained: bool
+
+
+class Link:
+    """Open it with `async with`, which does not wait for the broker.
+
+    On each connection it subscribes, publishes its retained messages again, and then delivers the QoS 1 messages that
+    it was given meanwhile. The session is clean, so no request that was made in its absence reaches it late.
+    `on_message` must not block. The link that `speaks_for` a rig leaves that rig's status `offline`, however it ends.
+    """
+
+    def __init__(
+        self,
+        broker: BrokerSettings,
+        filters: Sequence[str] = (),
+        on_message: Callable[[Message], object] = lambda _: None,
+        *,
+        on_connection: Callable[[bool], object] = lambda _: None,
+        speaks_for: str | None = None,
+    ) -> None:
+        self.broker, self.connected = broker, False
+        self._filters, self._on_message, self._on_connection, self._rig = filters, on_message, on_connection, speaks_for
+        self._options = broker.client_options()
+        self._outbox = deque[_Outgoing](maxlen=MAX_WAITING)
+        self._retained: dict[str, _Outgoing] = {}
+        self._unsent: dict[str, _Outgoing] = {}  # retained messages that found no room in the outbox
+        self._work, self._drained, self._tried = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._failure: aiomqtt.MqttError | None = None
+
+    async def __aenter__(self) -> Self:
+        self._task = asyncio.create_task(self._keep_connected())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._rig and self._retained:
+            self.publish(STATUS, self._rig, "offline")  # a clean disconnection sends no will
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FLUSH_S if self.connected else 0):
+                await self._drained.wait()
+        if self._outbox:
+            _log.warning("messages were never delivered", count=len(self._outbox), broker=str(self.broker))
+        while not self._task.done():  # aiomqtt can swallow a cancellation that meets an acknowledgement
+            self._task.cancel()
+            await asyncio.wait([self._task], timeout=0.5)
+
+    async def first_attempt(self, *, absent_ok: bool = False) -> None:
+        """Wait for the first try at connecting, and raise if it failed. With `absent_ok`, only if it was refused."""
+        await self._tried.wait()
+        if isinstance(self._failure, MqttConnectError):
+            raise NextviewError(
+                f"the broker at {self.broker} refused the connection: {self._failure}; "
+                f"check the username, and the password in ${self.broker.password_env}"
+            )
+        if self._failure and not absent_ok:
+            raise NextviewError(f"cannot reach the broker at {self.broker}: {self._failure}; is it running?")
+        if self._failure:
+            _log.warning("cannot reach the broker; trying on", broker=str(self.broker), cause=str(self._failure))
+
+    @property
+    def congested(self) -> bool:
+        return len(self._outbox) >= _CONGESTED
+
+    def publish(self, topic: Topic[T], rig: str, value: T, key: str = "") -> None:
+        """Queue a message. While the broker is away or slow, one that is neither QoS 1 nor retained is dropped."""
+        message = _Outgoing(topic.path(rig, key), topic.encode(value), topic.qos, topic.retained)
+        if topic.retained:
+            self._retained[message.path] = message
+            self._unsent.pop(message.path, None)
+        if (self.connected and not self.congested) or (topic.qos and not topic.retained):
+            self._outbox.append(message)
+        elif topic.retained:
+            self._unsent[message.path] = message
+        self._drained.clear()
+        self._work.set()
+
+    async def _keep_connected(self) -> None:
+        # With a fixed name, the broker ends a dead connection as the new one arrives, not with a late will after it.
+        name = f"nextview-{self._rig or uuid.uuid4().hex[:12]}"
+        will = aiomqtt.Will(STATUS.path(self._rig), "offline", STATUS.qos, STATUS.retained) if self._rig else None
+        failures, deliver = 0, self._deliver
+
+        class Direct(asyncio.Queue[aiomqtt.Message]):
+            """No queue to overflow: a flood is held back in the socket, and a `stop` within it is not lost."""
+
+            def put_nowait(self, item: aiomqtt.Message) -> None:
+                deliver(item)
+
+        while True:
+            client = aiomqtt.Client(
+                identifier=name, will=will, keepalive=_KEEPALIVE_S, queue_type=Direct, **self._options
+            )
+            try:
+                async with client, asyncio.TaskGroup() as tasks:
+                    tasks.create_task(anext(client.messages))  # raises when the connection ends
+                    if self._filters:
+                        await client.subscribe([(each, 1) for each in self._filters])
+                    self._changed(None)
+                    failures = 0
+                    await self._send(client)
+            except* aiomqtt.MqttError as errors:
+                failure = errors.exceptions[0]
+                assert isinstance(failure, aiomqtt.MqttError)
+                self._changed(failure)
+            await asyncio.sleep(_RETRY_S[min(failures, len(_RETRY_S) - 1)])
+            failures += 1
+
+    def _changed(self, failure: aiomqtt.MqttError | None) -> None:
+        was, self.connected, self._failure = self.connected, failure is None, failure
+        kept = [message for message in self._outbox if message.qos and not message.retained]
+        # QoS 1 goes last, so that whoever sees `online` finds the rest in place.
+        restored = sorted(self._retained.values(), key=lambda message: message.qos) if self.connected else []
+        self._outbox = deque(restored + kept[len(restored) - MAX_WAITING :], MAX_WAITING)
+        self._unsent.clear()
+        if was != self.connected:
+            if failure:
+                _log.warning("lost the broker; reconnecting", broker=str(self.broker), cause=str(failure))
+            elif self._tried.is_set():
+                _log.info("connected to the broker", broker=str(self.broker))
+            self._on_connection(self.connected)
+        self._tried.set()
+
+    def _deliver(self, message: aiomqtt.Message) -> None:
+        try:
+            self._on_message(Message(message.topic.value, message.payload, bool(message.retain)))
+        except Exception:
+            _log.exception("a message could not be handled", topic=message.topic.value)
+
+    async def _send(self, client: aiomqtt.Client) -> None:
+        while True:
+            if not self._outbox:
+                self._outbox.extend(self._unsent.values())
+                self._unsent.clear()
+            if not self._outbox:
+                self._work.clear()
+                self._drained.set()
+                await self._work.wait()
+                continue
+            message = self._outbox[0]
+            await client.publish(message.path, message.payload, message.qos, message.retained)
+            if self._outbox[0] is message:  # unless a full outbox has pushed it out
+                self._outbox.popleft()
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError

@@ -1,0 +1,92 @@
+"""Keeps one device from hanging or crashing a rig, and tracks its health."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+
+import attrs
+import structlog
+
+from nextview.errors import Alarm, DeviceError, NextviewError
+from nextview.rig.devices import Camera, Checking, Patient, Positioner
+from nextview.settings import setting
+
+_CLOSE_S = 2.0
+
+_log = structlog.get_logger()
+
+
+@attrs.frozen
+class Timeouts:
+    open_s: float = setting(15.0, doc="For a device to open.", low=0.01)
+    device_s: float = setting(10.0, doc="For a frame, and for a move beyond twice the costliest one.", low=0.01)
+    view_s: float = setting(60.0, doc="For perception to take in one view.", low=0.01)
+    prepare_s: float = setting(1800.0, doc="For perception to load a library or to teach an object.", low=0.01)
+
+
+class Guard:
+    def __init__(self, name: str, driver: Camera | Positioner, timeouts: Timeouts, changed: Callable[[], None]) -> None:
+        self.name, self.driver, self._timeouts, self._changed = name, driver, timeouts, changed
+        self.is_open = False
+        self.error: NextviewError | None = None
+        self.patience_s = driver.patience_s if isinstance(driver, Patient) else 0.0
+        self._lock = asyncio.Lock()
+
+    async def ready(self) -> None:
+        """Open the device if it is not open, and have it check itself."""
+        if not self.is_open:
+            async with self._lock:
+                if not self.is_open:
+                    async with self._watching("open", self._timeouts.open_s + self.patience_s):
+                        try:
+                            await self.driver.open()
+                        except asyncio.CancelledError:
+                            await self.close()
+                            raise
+                        self.is_open = True
+        if isinstance(self.driver, Checking):
+            async with self.using("answer", self._timeouts.device_s):
+                await self.driver.check()
+
+    @contextlib.asynccontextmanager
+    async def using(self, verb: str, timeout_s: float) -> AsyncIterator[None]:
+        """Sole use of the open device. Any failure in the block leaves as a one-line error."""
+        async with self._lock:
+            if not self.is_open:
+                raise self.error or DeviceError(f"the {self.name} is not open")
+            async with self._watching(verb, timeout_s):
+                yield
+
+    def report(self, error: NextviewError | None) -> None:
+        before, self.error = self.error, error
+        if str(before) != str(error):
+            self._changed()
+
+    async def close(self) -> None:
+        self.is_open = False
+        try:
+            async with asyncio.timeout(_CLOSE_S):
+                await self.driver.close()
+        except Exception as error:
+            _log.debug("a device did not close", device=self.name, cause=repr(error))
+
+    @contextlib.asynccontextmanager
+    async def _watching(self, verb: str, timeout_s: float) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(timeout_s):
+                yield
+        except Exception as cause:
+            if isinstance(cause, NextviewError) and not isinstance(cause, DeviceError) and self.is_open:
+                raise  # a refusal, or a bad file: the device itself is well
+            if isinstance(cause, NextviewError):
+                error = cause
+            elif isinstance(cause, TimeoutError):
+                error = DeviceError(f"the {self.name} did not {verb} within {timeout_s:.3g} s; check its cable")
+            else:
+                error = DeviceError(f"the {self.name} failed to {verb}: {cause!r}")
+            self.report(error)
+            if not (isinstance(error, Alarm) and self.is_open):
+                await self.close()
+            if error is cause:
+                raise
+            raise error from cause

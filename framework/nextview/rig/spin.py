@@ -1,0 +1,79 @@
+"""Turns an object once round, to teach it."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from nextview.errors import DeviceError, NextviewError, Refused
+from nextview.images import encode_image
+from nextview.rig.frames import changed_share, picture, sketch
+from nextview.rig.rig import Rig
+from nextview.sources import Source
+from nextview.views import Frame, Viewpoint
+
+_STEP_DEG = 10.0  # finer steps make a library larger and no better
+_CLEAR_CHANGE = 0.01  # of the frame: a step that changes this much shows that the table turned
+
+
+@attrs.frozen
+class Spin:
+    source: Source
+    start_deg: float  # the table angle at which the object shows the side that faced the camera when it was put down
+    notes: tuple[str, ...]
+
+
+async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = lambda *_: None) -> Spin:
+    """Photograph the object from every side. `on_view` gets each frame, and the share that is done."""
+    setup = await rig.begin()
+    layout = setup.layout
+    if np.isnan(layout.angles_deg).any():
+        raise NextviewError("only a turntable can teach by spinning; for this rig, teach from a mesh")
+    first = layout.viewpoints[layout.start]
+    stops = _stops(layout.viewpoints, first)
+    frames: dict[float, Frame] = {}
+    for count, stop in enumerate(stops, 1):
+        with contextlib.suppress(Refused):
+            reached = await rig.move(stop)
+            frames[reached.label] = await rig.capture(reached)
+            on_view(frames[reached.label], count / len(stops))
+    if not frames:
+        raise NextviewError("the positioner refused every angle")
+    notes = await _checked(rig, first, frames, setup.empty_table) if rig.live and len(frames) > 3 else ()
+
+    def source() -> Source:
+        empty = None if setup.empty_table is None else encode_image(setup.empty_table)
+        photos = {angle: encode_image(frame.colour) for angle, frame in frames.items() if frame.colour is not None}
+        depth = frames if setup.has_depth else {}
+        return Source(name, photos, empty, frames=depth, world_from_camera=setup.world_from_camera)
+
+    return Spin(await asyncio.to_thread(source), first.label if rig.live else 0.0, notes)
+
+
+def _stops(viewpoints: tuple[Viewpoint, ...], first: Viewpoint) -> list[Viewpoint]:
+    """Once round from `first`, in steps of about `_STEP_DEG` or more."""
+    stops = [first]
+    for viewpoint in sorted(viewpoints, key=lambda each: (each.label - first.label) % 360)[1:]:
+        if viewpoint.degrees_to(stops[-1]) > 0.9 * _STEP_DEG:
+            stops.append(viewpoint)
+    return stops
+
+
+async def _checked(rig: Rig, first: Viewpoint, frames: dict[float, Frame], empty: np.ndarray | None) -> tuple[str, ...]:
+    """Raise if the pictures show a bare table, or one that stalled or slipped."""
+    sketches = [sketch(picture(frame)) for frame in frames.values()]
+    if empty is not None and max(changed_share(sketch(empty), each) for each in sketches) < _CLEAR_CHANGE / 5:
+        raise NextviewError("the table looks empty; put the object on it, in view of the camera")
+    closure = changed_share(sketches[0], sketch(picture(await rig.capture(await rig.move(first)))))
+    steps = np.array([changed_share(*pair) for pair in itertools.pairwise(sketches)])
+    if steps.max() < _CLEAR_CHANGE / 5:
+        return ("it looked the same from every side: either it is round and plain, or the table did not turn",)
+    if closure > max(_CLEAR_CHANGE / 2, 0.6 * steps[0]):
+        raise DeviceError(
+            "after a full turn the object does not look as it did at first, so the table stalled or slipped, "
+            "or the object slid; check the belt and the speed, and run nextview calibrate"
+        )
+    return ()
