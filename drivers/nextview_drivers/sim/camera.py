@@ -10,6 +10,7 @@ import attrs
 
 from nextview import DeviceError, DriverContext, Frame, Layout, Setup, Source, Viewpoint
 from nextview_drivers.sim.settings import SimSettings
+from nextview_drivers.sim.table import Table
 from nextview_drivers.sim.turntable import Turntable
 from nextview_drivers.sim.world import Episode, World
 
@@ -18,7 +19,7 @@ class Sim:
     """Each run is the world's next episode. Before the first run it shows the first."""
 
     def __init__(self, settings: SimSettings, context: DriverContext) -> None:
-        self._world: World = Turntable(settings)
+        self._world: World = Table(settings) if settings.scene == "table" else Turntable(settings)
         self._next, self._real_time = settings.first_episode, settings.real_time
         self._at: int | None = None  # the viewpoint where it stands, once it has moved
         self._halted = asyncio.Event()

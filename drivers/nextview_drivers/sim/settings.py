@@ -4,6 +4,7 @@ from typing import Literal
 import attrs
 
 from nextview import NextviewError, setting
+from nextview_drivers.sim.table_settings import TableSettings
 
 MAX_OBJECTS = 1000
 Backdrop = Literal["light", "dark", "busy"]
@@ -57,6 +58,7 @@ class SimSettings:
     speed_deg_s: float = setting(60.0, doc="The table's speed.", low=0.01)
     settle_s: float = setting(0.3, doc="The wait after each move.", low=0)
     real_time: bool = setting(True, doc="Whether moves take their time. `evaluate` turns this off.")
+    table: TableSettings = setting(TableSettings(), doc='The table and the arm, for scene = "table".')
 
     def __attrs_post_init__(self) -> None:
         if self.strangers + self.empty > 1:
