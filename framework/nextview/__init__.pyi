@@ -35,6 +35,7 @@ from .errors import NextviewError as NextviewError
 from .errors import PluginError as PluginError
 from .errors import Refused as Refused
 from .errors import SceneChanged as SceneChanged
+from .evaluation import evaluate as evaluate
 from .features import Cells as Cells
 from .features import Keypoints as Keypoints
 from .images import encode_image as encode_image
@@ -44,6 +45,8 @@ from .library import Library as Library
 from .library import Photo as Photo
 from .logs import progress as progress
 from .method import MethodChoice as MethodChoice
+from .parallel import parallel_map as parallel_map
+from .parallel import workers as workers
 from .records import BeliefReport as BeliefReport
 from .records import Decision as Decision
 from .records import Overlay as Overlay
@@ -56,10 +59,12 @@ from .rig import Camera as Camera
 from .rig import DriverContext as DriverContext
 from .rig import Positioner as Positioner
 from .rig import Rig as Rig
+from .search import Bounding as Bounding
 from .search import Recogniser as Recogniser
 from .settings import NoSettings as NoSettings
 from .settings import setting as setting
 from .sources import Source as Source
+from .sources import find_sources as find_sources
 from .spins import read_spin as read_spin
 from .teaching import Taught as Taught
 from .teaching import forget as forget

@@ -21,7 +21,7 @@ def belief_report(
     rows = rows[~np.isnan(table.yaw_deg[rows])]
     bins, which = np.unique(np.round(table.yaw_deg[rows] / _YAW_BIN_DEG) * _YAW_BIN_DEG % 360, return_inverse=True)
     mass = np.bincount(which, np.exp(belief.log_p[rows] - belief.log_p[rows].max(initial=-1e300)))
-    camera = state.visited[-1].world_from_camera
+    camera = state.setup.camera_at(state.visited[-1])
     return BeliefReport(
         track=track.id,
         state=track.state,
@@ -57,6 +57,8 @@ def decision(track: Track, verdict: Verdict, estimate: Estimate | None, request:
         yaw_deg = None if np.isnan(table.yaw_deg[row]) else table.yaw_deg[row]
         estimate = Estimate(yaw_deg, None, None if table.poses is None else table.poses[row])
     pose = estimate.world_from_object
+    if pose is not None and np.isnan(pose).any():
+        pose = None
     return attrs.evolve(
         answer,
         yaw_deg=None if estimate.yaw_deg is None else round(float(estimate.yaw_deg) % 360, 2) % 360,

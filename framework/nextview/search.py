@@ -1,6 +1,6 @@
 """The perception half of the loop: locate, score, update the belief, plan, decide. No I/O."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 import numpy as np
@@ -31,7 +31,15 @@ from nextview.settings import unknown_name
 from nextview.views import Frame, Setup, Sighting, Viewpoint
 
 _MAX_RESTARTS = 3
+_MAX_REFUSALS = 1000
 _CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
+
+
+@runtime_checkable
+class Bounding(Protocol):
+    """A tracker that knows where the camera must not go. Such a viewpoint counts as refused, and no move is made."""
+
+    def permits(self, viewpoint: Viewpoint) -> bool: ...
 
 
 @attrs.frozen
@@ -95,7 +103,10 @@ class Search:
 
     def begin(self) -> Step:
         layout = self.state.setup.layout
-        return Step(layout.viewpoints[layout.start])
+        self.state.refused += [viewpoint for viewpoint in layout.viewpoints if not self._permitted(viewpoint)]
+        if not self.state.allowed.any():
+            raise NextviewError(f"the settings of {self._parts.plugins['tracker']} rule out every viewpoint")
+        return Step(layout.viewpoints[layout.start] if self.state.allowed[layout.start] else self._nearest())
 
     def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool = False) -> Step:
         """Take in one view. With `last`, there will be no other, so every track is decided."""
@@ -118,7 +129,14 @@ class Search:
             return self._step([], last)
         if last or not state.allowed.any():
             raise NextviewError("the positioner refused every viewpoint that was tried")
-        return Step(state.setup.layout.viewpoints[np.where(state.allowed, state.cost_s, np.inf).argmin()])
+        return Step(self._nearest())
+
+    def _nearest(self) -> Viewpoint:
+        return self.state.setup.layout.viewpoints[np.where(self.state.allowed, self.state.cost_s, np.inf).argmin()]
+
+    def _permitted(self, viewpoint: Viewpoint) -> bool:
+        tracker = self._parts.tracker
+        return not isinstance(tracker, Bounding) or tracker.permits(viewpoint)
 
     def _call(self, kind: Kind, function: Any, *arguments: object) -> Any:
         return call(self._parts.plugins[kind], function, *arguments, self.state, passing=SceneChanged)
@@ -174,7 +192,7 @@ class Search:
             if move is None:
                 self._decide(Decide(track.id, ""))
             else:
-                track.state = "current" if move.track in (None, track.id) else "seen"
+                track.state = "current" if move.track == track.id or len(state.tracks) == 1 else "seen"
         otherwise = move.why if move else "out of views" if last else "no useful view is left"
         beliefs = tuple(
             reports.belief_report(
@@ -193,7 +211,13 @@ class Search:
 
     def _plan(self) -> Move | Decide | None:
         state, plugin = self.state, self._parts.plugins["planner"]
-        action = self._call("planner", self._parts.planner.plan)
+        for _ in range(_MAX_REFUSALS):
+            action = self._call("planner", self._parts.planner.plan)
+            if not isinstance(action, Move) or self._permitted(action.viewpoint):
+                break
+            state.refused.append(action.viewpoint)
+        else:
+            raise PluginError(f"{plugin} keeps choosing viewpoints that the tracker's settings rule out")
         if not isinstance(action, Move | Decide | None):
             raise PluginError(f"{plugin} returned {action!r:.60}, not a Move, a Decide or None")
         if isinstance(action, Decide) and all(track.id != action.track for track in state.undecided):

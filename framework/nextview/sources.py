@@ -9,7 +9,7 @@ import attrs
 from nextview import spins
 from nextview.arrays import Floats
 from nextview.errors import NextviewError
-from nextview.geometry.surfaces import SUFFIXES, Surface
+from nextview.geometry.surfaces import SUFFIXES, Surface, cleaned, read_surface
 from nextview.views import Frame
 
 MAX_NAME = 100
@@ -34,9 +34,16 @@ class Source:
     name: str = attrs.field(converter=checked_name)
     photos: Mapping[float, Path | bytes] = attrs.Factory(dict)  # by angle
     empty_table: Path | bytes | None = None
+    resting_pose: str | None = attrs.field(default=None, converter=attrs.converters.optional(checked_name))
     surface: Path | Surface | None = None  # a mesh or a cloud: a file, or one in metres
     frames: Mapping[float, Frame] = attrs.Factory(dict)  # by angle: a depth camera's, to build the surface from
     world_from_camera: Floats | None = attrs.field(default=None, eq=False)  # for those, if the turntable is calibrated
+
+    def surface_m(self, units: str | None = None) -> tuple[Surface | None, str | None]:
+        """Its mesh or cloud, cleaned and in metres, and a note for the user if the unit had to be inferred."""
+        if isinstance(self.surface, Path):
+            return cleaned(read_surface(self.surface), self.surface).in_metres(units, self.surface)
+        return (None, None) if self.surface is None else cleaned(self.surface, self.name).in_metres("m", self.name)
 
 
 def find_sources(paths: Iterable[str | Path]) -> list[Source]:

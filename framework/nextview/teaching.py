@@ -8,7 +8,7 @@ import attrs
 from nextview import geometry
 from nextview.contracts import Advice, Advising
 from nextview.errors import NextviewError
-from nextview.geometry.surfaces import Surface, cleaned, read_surface
+from nextview.geometry.surfaces import Surface, cleaned
 from nextview.images import read_image
 from nextview.library import Change, Entry, Library, Photo
 from nextview.logs import progress
@@ -47,14 +47,14 @@ def teach(
         if len(sources) > 1:
             raise NextviewError(f"one name was given for {len(sources)} objects")
         sources = [attrs.evolve(sources[0], name=name)]
-    pose = None if resting_pose is None else checked_name(resting_pose)
-    _superseded(Library.open(library, missing_ok=True).entries, sources, pose, replace)
+    sources = [attrs.evolve(source, resting_pose=source.resting_pose or resting_pose) for source in sources]
+    _superseded(Library.open(library, missing_ok=True).entries, sources, replace)
     checked = [_checked(source, units, reference_yaw_deg) for source in progress(sources, "Checking")]
     sources, notes = [source for source, _ in checked], [note for _, note in checked if note]
     with Library.changing(library) as change:
-        for entry in _superseded(change.entries, sources, pose, replace):
+        for entry in _superseded(change.entries, sources, replace):
             change.entries.remove(entry)
-        added = [_store(change, source, pose, reference_yaw_deg) for source in progress(sources, "Storing")]
+        added = [_store(change, source, reference_yaw_deg) for source in progress(sources, "Storing")]
     taught = Library.open(library)
     return Taught(taught, tuple(added), (*notes, *advise(taught, added)))
 
@@ -82,13 +82,13 @@ def forget(library: str | Path, *names: str, resting_pose: str | None = None) ->
     return Library.open(library)
 
 
-def _superseded(entries: Iterable[Entry], sources: Iterable[Source], pose: str | None, replace: bool) -> list[Entry]:
-    names: set[str] = set()
+def _superseded(entries: Iterable[Entry], sources: Iterable[Source], replace: bool) -> list[Entry]:
+    taught: set[tuple[str, str | None]] = set()
     for source in sources:
-        if source.name in names:
+        if (source.name, source.resting_pose) in taught:
             raise NextviewError(f"two of the objects to teach are named {source.name!r}")
-        names.add(source.name)
-    clashes = [entry for entry in entries if entry.name in names and entry.resting_pose == pose]
+        taught.add((source.name, source.resting_pose))
+    clashes = [entry for entry in entries if (entry.name, entry.resting_pose) in taught]
     if clashes and not replace:
         raise NextviewError(
             f"{clashes[0].name!r} is already in the library; overwrite it with --replace, "
@@ -102,20 +102,16 @@ def _checked(source: Source, units: str | None, reference_yaw_deg: float) -> tup
     for photo in (*source.photos.values(), source.empty_table):
         if isinstance(photo, Path):
             read_image(photo, long_side=64)
-    surface, note = source.surface, None
-    if isinstance(surface, Path):
-        surface, note = cleaned(read_surface(surface), surface).in_metres(units, surface)
-    elif surface is None and source.frames:
+    surface, note = source.surface_m(units)
+    if surface is None and source.frames:
         turned = {angle - reference_yaw_deg: frame for angle, frame in source.frames.items()}
         surface = cleaned(geometry.surface_from_spin(turned, source.world_from_camera), source.name)
-    elif surface is not None:
-        surface, _ = cleaned(surface, source.name).in_metres("m", source.name)
-    elif not source.photos:
+    if surface is None and not source.photos:
         raise NextviewError(f"{source.name!r} has no photos and no surface to teach")
     return attrs.evolve(source, surface=surface), Advice((source.name,), note) if note else None
 
 
-def _store(change: Change, source: Source, pose: str | None, reference_yaw_deg: float) -> Entry:
+def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:
     files: dict[str, Path | bytes] = {}
 
     def keep(stem: str, photo: Path | bytes) -> str:
@@ -129,4 +125,4 @@ def _store(change: Change, source: Source, pose: str | None, reference_yaw_deg: 
     surface = None
     if isinstance(source.surface, Surface):
         files[surface := "surface.npz"] = source.surface.encode()
-    return change.add(Entry("0", source.name, pose, photos, empty_table, surface), files)
+    return change.add(Entry("0", source.name, source.resting_pose, photos, empty_table, surface), files)

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from nextview.arrays import Bools, Floats, Floats32, Image, wrap_deg
+from nextview.geometry.transforms import turn_z
 
 T = TypeVar("T")
 
@@ -89,6 +90,12 @@ class Setup:
     fixed_camera: bool = False  # the camera has not moved since teaching, so size tells objects apart
     empty_table: Image | None = None
     world_from_camera: Floats | None = None  # of a calibrated turntable at angle 0; the world's z is the table's axis
+
+    def camera_at(self, viewpoint: Viewpoint) -> Floats | None:
+        """The world from the camera, if it is known. Turning the table by +a moves the camera by -a."""
+        if viewpoint.world_from_camera is None and self.world_from_camera is not None:
+            return turn_z(-(viewpoint.angle_deg or 0)) @ self.world_from_camera
+        return viewpoint.world_from_camera
 
 
 @attrs.frozen(eq=False)

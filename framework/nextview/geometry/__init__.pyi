@@ -23,10 +23,12 @@ from .scans import Bounds as Bounds
 from .scans import Scan as Scan
 from .scans import tolerance_m as tolerance_m
 from .shapes import Shape as Shape
+from .spun import surface_from_spin as surface_from_spin
 from .surfaces import Surface as Surface
 from .surfaces import read_surface as read_surface
 from .transforms import apply as apply
 from .transforms import back_project as back_project
+from .transforms import heading_deg as heading_deg
 from .transforms import level_frame as level_frame
 from .transforms import look_at as look_at
 from .transforms import project as project
@@ -34,4 +36,3 @@ from .transforms import rigid as rigid
 from .transforms import turn_z as turn_z
 from .transforms import unit as unit
 from .transforms import viewsphere as viewsphere
-from .spun import surface_from_spin as surface_from_spin

@@ -11,6 +11,7 @@ from nextview.geometry.transforms import unit
 
 _SAMPLES = 5000
 _FINEST_M = 0.0025  # no depth camera over a table resolves more
+_SHEET_M = 0.0007
 _DRAWS = 60_000
 _RAYS = 6  # from each side of each sample
 
@@ -27,7 +28,9 @@ def sample(surface: Surface) -> tuple[Floats, Floats, Floats, float]:
         points, normals, colours, spacing = _from_mesh(surface, rng)
         sides = _open_sides(points, normals, surface, 0.3 * spacing, rng)
     side, rows = rng.permutation(np.argwhere(sides)).T
-    return points[rows], normals[rows] * (1 - 2 * side[:, None]), colours[rows], spacing
+    normals = normals[rows] * (1 - 2 * side[:, None])
+    # A sheet is given a little thickness, so that the sample nearest to a point is on that point's side.
+    return points[rows] + _SHEET_M * normals * (sides.sum(0)[rows, None] > 1), normals, colours[rows], spacing
 
 
 def splats(points: Floats, normals: Floats, spacing: float) -> Surface:

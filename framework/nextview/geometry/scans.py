@@ -76,7 +76,7 @@ class Scan:
         groups = clusters(points[rows], GAP_M)
         keep = np.bincount(groups)[groups] >= _LEAST_POINTS
         if table is not None and len(rows):
-            keep &= _over_table(points[rows], groups, table, table_points)
+            keep &= _over_table(points[rows], groups, table, table_points, margin * tolerance_m(depth[*pixels[rows].T]))
         rows = rows[keep]
         return cls(
             depth,
@@ -226,7 +226,7 @@ def _furniture(points: Floats, segments: Ints, bounds: Bounds) -> Bools:
     return found
 
 
-def _over_table(points: Floats, groups: Ints, table: Floats, table_points: Floats) -> Bools:
+def _over_table(points: Floats, groups: Ints, table: Floats, table_points: Floats, roughness_m: Floats) -> Bools:
     """The points of clusters that reach over the table's outline, and rise clear of its roughness."""
     level = level_frame(table[:3])[:3, :2]
     hull = cv2.convexHull((table_points @ level).astype(np.float32))
@@ -235,5 +235,6 @@ def _over_table(points: Floats, groups: Ints, table: Floats, table_points: Float
         members = points[groups == group]
         spots = (members[:: len(members) // 20 + 1] @ level).tolist()
         inside = np.percentile([cv2.pointPolygonTest(hull, spot, True) for spot in spots], 75)
-        over[group] = inside > -0.06 and 0.01 < np.max(members @ table[:3] + table[3])
+        rise = np.percentile((members @ table[:3] + table[3]) / roughness_m[groups == group], 85)
+        over[group] = inside > -0.06 and rise > 1.6
     return over[groups]

@@ -16,7 +16,7 @@ from nextview.geometry.surfaces import Surface
 from nextview.geometry.transforms import apply, rigid
 from nextview.library import Arrays, Entry, Library
 
-_VERSION = 2  # of what is cached
+_VERSION = 3  # of what is cached
 _MAX_CELLS = 400_000
 _MAX_TWINS = 72
 _TURNS = 24  # a shape that matches itself at this many turns about an axis is round

@@ -44,6 +44,12 @@ def level_frame(up: Floats, origin: ArrayLike = (0, 0, 0)) -> Floats:
     return rigid(np.column_stack([np.cross(side, up), side, up]), origin)
 
 
+def heading_deg(pose: Floats, up: Floats) -> float:
+    """The yaw of a pose about `up`: that of its x axis, or if that is nearly upright, of its y axis less 90."""
+    (xx, yx), (xy, yy), (xz, _) = level_frame(up)[:3, :3].T @ pose[:3, :2]
+    return float(np.degrees(np.arctan2(xy, xx) if abs(xz) < 0.8 else np.arctan2(-yx, yy)))
+
+
 def viewsphere(
     centre_m: ArrayLike,
     radius_m: float,

@@ -1,0 +1,37 @@
+"""What a structured-light camera does to a frame, besides adding noise."""
+
+import cv2
+import numpy as np
+
+from nextview import Floats32, Image, Ints
+
+
+def flawed_depth(depth_m: Floats32, body: Ints, strength: float, rng: np.random.Generator) -> Floats32:
+    """Light enters each material by its own amount, and matching windows round off corners and fray edges."""
+    height, width = depth_m.shape
+
+    def field(pixels: float) -> Floats32:
+        coarse = rng.standard_normal((int(height / pixels) + 2, int(width / pixels) + 2), np.float32)
+        return np.asarray(cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC), np.float32)
+
+    sunk_m = np.append(rng.uniform(0, 0.011, body.max() + 1), 0).astype(np.float32)[body]
+    depth = np.where(depth_m > 0, depth_m + strength * sunk_m, np.float32(9))
+    depth = np.where(field(12) < 2 * strength - 1.5, cv2.erode(depth, np.ones((3, 3), np.uint8)), depth)
+    rows, columns = np.indices(depth.shape, np.float32)
+    across, down = columns + strength * 0.9 * field(5), rows + strength * 0.9 * field(5)
+    depth = cv2.remap(depth, across, down, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    smooth = cv2.bilateralFilter(depth, 9, 0.03, 0.1 + 2.2 * strength)
+    depth = smooth + strength * np.square(smooth) * (0.002 * field(140) + 0.0011 * field(25) + 0.0009 * field(6))
+    step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0.03
+    holes = (step & (field(20) < 2.5 * strength - 2)) | ((body >= 0) & (field(18) > 4 - 2.4 * strength))
+    return np.where(holes | (smooth > 8), 0, depth).astype(np.float32)
+
+
+def flawed_colour(image: Image, strength: float, rng: np.random.Generator) -> Image:
+    """Its own tone curve and saturation, soft focus, and a shift from the depth."""
+    shift = np.column_stack([np.eye(2), strength * rng.normal(0, 1.5, 2)])
+    moved = cv2.warpAffine(image, shift, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    soft = cv2.GaussianBlur(moved, (0, 0), 0.1 + strength).astype(np.float32) / 255
+    grey = soft.mean(2, keepdims=True)
+    vivid = (grey + (soft - grey) * (1 + strength * rng.uniform(-0.3, 0.5))).clip(0, 1)
+    return np.asarray(255 * vivid ** (1 + strength * rng.uniform(-0.2, 0.5)), np.uint8)

@@ -1,0 +1,1 @@
+"""Fits taught surfaces to depth frames: the working parts of `default` for depth."""

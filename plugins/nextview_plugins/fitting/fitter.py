@@ -1,0 +1,174 @@
+"""Finds, refines and judges the poses of a library's shapes."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from nextview import Bools, Context, Floats, Ints, Library, geometry, progress
+from nextview_plugins.fitting import confidence, evidence, pairs
+from nextview_plugins.fitting.evidence import View
+
+_VERSION = 1  # of what is cached
+_GATES_M = np.array([0.015, 0.01, 0.008, 0.006, 0.006, 0.005])
+_ALIGNED_POINTS = 350
+_PARTNERS, _PROBES = 110, 56
+_SAME_POSE_M = 0.008
+
+
+@attrs.frozen(eq=False)
+class Fit:
+    """One shape at one pose, judged against every view so far."""
+
+    index: int  # of the shape
+    shape: geometry.Shape
+    pose: Floats  # (4, 4) world from object
+    shifts: Floats  # (views, 3) where each view has it, from there
+    sums: Floats  # the tallies of `evidence.compare`, over all views
+    lies: list[NDArray[np.int8]]  # for each view, how its points lie to the shape
+    seen: float  # the share of the surface that is confirmed
+    table: Floats  # (4,)
+
+    @cached_property
+    def merit(self) -> float:
+        return evidence.merit(self.sums)
+
+    @cached_property
+    def cues(self) -> Floats:
+        return confidence.cues(self.sums, len(self.lies), self.seen, self._stands)
+
+    @cached_property
+    def log_odds(self) -> float:
+        return confidence.log_odds(self.cues)
+
+    @cached_property
+    def on(self) -> Bools:
+        """Which points of all the views, end to end, it explains."""
+        return np.asarray(np.concatenate(self.lies) == evidence.ON)
+
+    @property
+    def coloured(self) -> bool:
+        return bool(self.sums[evidence.PAINTED] > 0)
+
+    @property
+    def _stands(self) -> bool:
+        """Whether it rests on the table, with its middle over what touches."""
+        points = geometry.apply(self.pose, self.shape.field.points[:400])
+        heights = points @ self.table[:3] + self.table[3]
+        feet = (points - points.mean(0))[heights < heights.min() + 0.008]
+        feet -= np.outer(feet @ self.table[:3], self.table[:3])
+        balanced = (feet @ geometry.unit(feet.mean(0))).min() < 0.01
+        return bool(self.table.any() and -0.016 < heights.min() < 0.008 and balanced)
+
+    def matches(self, other: "Fit", within_m: float = _SAME_POSE_M, twins: Floats | None = None) -> bool:
+        """Whether both put the same shape in the same place, or would after one of `twins`."""
+        poses = other.pose if twins is None else other.pose @ twins
+        return self.index == other.index and bool(self.shape.apart_m(poses, self.pose).min() < within_m)
+
+
+class Fitter:
+    """The shapes of one library."""
+
+    def __init__(self, library: Library) -> None:
+        self.entries = [index for index, entry in enumerate(library.entries) if entry.surface]
+        self.shapes: list[geometry.Shape] = []
+        self._tables, profiles = [], []
+        for entry in progress([library.entries[index] for index in self.entries], "Reading surfaces"):
+            self.shapes.append(geometry.Shape.of(library, entry))
+            arrays: dict[str, Any] = dict(
+                library.cached(
+                    entry,
+                    ("pairs", _VERSION, len(self.shapes[-1].field.points)),
+                    lambda: pairs.tabulate(self.shapes[-1]),
+                )
+            )
+            profiles.append(arrays.pop("profile"))
+            self._tables.append(pairs.PairTable(**arrays | {"step_m": float(arrays["step_m"])}))
+        self._profiles = np.column_stack(profiles)
+        self.largest_m = max(shape.diameter_m for shape in self.shapes)
+
+    @classmethod
+    def of(cls, context: Context) -> "Fitter":
+        return context.shared(cls, lambda: cls(context.library))
+
+    def shortlist(self, view: View, seed: Ints, rng: np.random.Generator) -> Ints:
+        """The shapes, in order of how well they predict the pairs and colours of some points."""
+        rows = rng.permutation(seed)[:60]
+        points, normals = view.points[rows], view.normals[rows]
+        keys = pairs.profile_keys(pairs.describe(points[:12], normals[:12], points, normals), view.colours[rows])
+        return np.argsort(-sum(self._profiles[each].sum(0) / max(len(each), 1) for each in keys), kind="stable")
+
+    def search(
+        self,
+        view: View,
+        seed: Ints,
+        around: Ints,
+        free: Bools,
+        shapes: Iterable[int],
+        references: int,
+        rng: np.random.Generator,
+    ) -> list[tuple[float, int, Floats]]:
+        """Rough poses that pass through the points `seed`, and perhaps those `around` it: merit, shape and pose."""
+        seed, around = rng.permutation(seed), rng.permutation(around)
+        partners = np.concatenate([seed[: _PARTNERS * 2 // 3], around[: _PARTNERS // 3]])
+        probes = np.concatenate([seed[-_PROBES:], around[: min(len(around) * _PROBES // len(seed), _PROBES // 2)]])
+        points, normals = view.points[seed[-references:]], view.normals[seed[-references:]]
+        described = pairs.describe(points, normals, view.points[partners], view.normals[partners])
+        found = []
+        for index in shapes:
+            shape = self.shapes[index]
+            poses = pairs.vote(self._tables[index], described, points, normals, 2)
+            merits = evidence.screen(shape.field, poses, view, probes, free, max(len(seed) / _PROBES, 1.0))
+            for _ in range(3):
+                best = merits.argmax()
+                if merits[best] <= 0:
+                    break
+                found.append((float(merits[best]), int(index), poses[best]))
+                merits[shape.apart_m((poses[best] @ shape.twins[shape.symmetric])[:, None], poses).min(0) < 0.015] = 0
+        return sorted(found, key=lambda each: -each[0])
+
+    def judged(self, index: int, pose: Floats, shifts: Floats, views: Sequence[View], free: Sequence[Bools]) -> Fit:
+        """A fit at just this pose. Only the `free` points of each view count."""
+        shape, sums, lies = self.shapes[index], np.zeros(evidence.TALLIES), []
+        seen = np.zeros(min(evidence.SAMPLES, len(shape.field.points)), bool)
+        for view, shift, own in zip(views, shifts, free, strict=True):
+            shifted = pose.copy()
+            shifted[:3, 3] += shift
+            tallies, lie = evidence.compare(shape.field, shifted, view, own, seen)
+            sums += tallies
+            lies.append(lie)
+        table = views[0].table - np.append(np.zeros(3), -views[0].table[:3] @ shifts[0])
+        return Fit(index, shape, pose, shifts, sums, lies, float(seen.mean()), table)
+
+    def refined(
+        self, index: int, poses: Iterable[Floats], shifts: Floats, views: Sequence[View], free: Sequence[Bools]
+    ) -> list[Fit]:
+        """Fits from aligning each pose with all the views."""
+        shape, fits = self.shapes[index], []
+        for pose in poses:
+            pose, own_shifts = pose.copy(), np.vstack([shifts, np.zeros((len(views) - len(shifts), 3))])
+            chosen = [
+                evidence.within_reach(shape.field, pose, view.points, own, _ALIGNED_POINTS)
+                for view, own in zip(views, free, strict=True)
+            ]
+            points = np.vstack([view.points[rows] for view, rows in zip(views, chosen, strict=True)])
+            normals = np.vstack([view.normals[rows] for view, rows in zip(views, chosen, strict=True)])
+            which = np.repeat(np.arange(len(views)), [len(rows) for rows in chosen])
+            geometry.align(shape.field, pose, own_shifts, points, normals, which, _GATES_M)
+            fits.append(self.judged(index, pose, own_shifts, views, free))
+        return fits
+
+    def twins(self, fit: Fit, views: Sequence[View], free: Sequence[Bools], keep: int) -> list[Fit]:
+        """The best of the other poses that put much the same surface in the same place."""
+        poses = fit.pose @ fit.shape.twins[1:]
+        merits = np.zeros(len(poses))
+        for view, shift, lie, own in zip(views, fit.shifts, fit.lies, free, strict=True):
+            rows = np.flatnonzero(lie)
+            step = len(rows) // 150 + 1
+            merits += evidence.merits(
+                fit.shape.field, geometry.rigid(None, shift) @ poses, view, rows[::step].copy(), own, float(step), 300
+            )
+        return self.refined(fit.index, poses[np.argsort(-merits)[:keep]], fit.shifts, views, free)
