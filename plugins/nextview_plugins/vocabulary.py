@@ -28,7 +28,6 @@ class VocabularyTree:
     weights: Floats  # (nodes,)
 
     @classmethod
-    @threadpool_limits.wrap(1)  # on a busy machine, threads make its many small clusterings a hundred times slower
     def grow(
         cls, documents: Sequence[Floats32], branches: int, levels: int, seeds: Floats32 | None = None
     ) -> "VocabularyTree":
@@ -36,7 +35,14 @@ class VocabularyTree:
 
         Node i weighs w_i = ln(M / M_i), where M_i of the M documents have a descriptor that passes through it.
         """
-        points = np.concatenate(documents, dtype=np.float32)
+        # On a busy machine, threads make the many small clusterings many times slower.
+        with threadpool_limits(1):
+            tree = cls._cluster(np.concatenate(documents, dtype=np.float32), branches, levels, seeds)
+        passing = (tree.counts(documents) > 0).sum(0)
+        return attrs.evolve(tree, weights=np.log(len(documents) / np.maximum(passing, 1)) * (passing > 0))
+
+    @classmethod
+    def _cluster(cls, points: Floats32, branches: int, levels: int, seeds: Floats32 | None) -> "VocabularyTree":
         centres, first_child, children = [np.zeros(points.shape[1], np.float32)], [], []
         queue = [(np.arange(len(points)), 0)]
         for members, level in queue:  # breadth first, so a node's place in the queue is its number
@@ -54,9 +60,7 @@ class VocabularyTree:
             children.append(len(split))
             centres.extend(split)
             queue.extend((members[nearest == child], level + 1) for child in range(len(split)))
-        tree = cls(np.array(centres), np.array(first_child), np.array(children), np.ones(len(centres)))
-        passing = (tree.counts(documents) > 0).sum(0)
-        return attrs.evolve(tree, weights=np.log(len(documents) / np.maximum(passing, 1)) * (passing > 0))
+        return cls(np.array(centres), np.array(first_child), np.array(children), np.ones(len(centres)))
 
     @property
     def word_count(self) -> int:

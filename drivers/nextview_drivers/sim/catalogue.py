@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from nextview import NextviewError
+from nextview import Floats, NextviewError, find_sources
 from nextview.geometry import read_surface, rigid
 from nextview.render import Model
 from nextview_drivers.sim import families
@@ -16,7 +16,6 @@ from nextview_drivers.sim.solids import transformed
 
 RESTING_POSES = ("upright", "on its side")
 
-SUFFIXES = (".obj", ".glb", ".ply", ".stl")
 _STRANGERS = 200
 _LARGEST_M = 0.2  # of a generated object
 _Z_FROM_Y = rigid([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
@@ -63,26 +62,18 @@ def _generate(objects: str, seed: int, index: int, family: int, member: int) -> 
 
 @functools.lru_cache(2)
 def _meshes(paths: tuple[Path, ...]) -> list[Thing]:
-    things: dict[str, Thing] = {}
-    for path in paths:
-        files = sorted(path.rglob("*")) if path.is_dir() else [path]
-        files = [file for file in files if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")]
-        if not files:
-            raise NextviewError(f"{path} is not a mesh, or a folder of meshes ({', '.join(SUFFIXES)})")
-        for file in files:
-            alone = file != path and sum(other.parent == file.parent for other in files) == 1
-            name = file.parent.resolve().name if alone else file.stem
-            if name in things:
-                raise NextviewError(f"two meshes are named {name!r}; one is {file}")
-            surface, _ = read_surface(file).in_metres(None, file)
-            if surface.faces is None:
-                raise NextviewError(f"{file} is a point cloud, and the simulator needs a mesh")
-            y_up = file.suffix.lower() in (".glb", ".gltf")
-            things[name] = _standing(Thing(name, Model(transformed(surface, _Z_FROM_Y) if y_up else surface), None))
-    return list(things.values())
+    things = []
+    for source in find_sources(paths):
+        file = source.surface
+        if not isinstance(file, Path) or (surface := read_surface(file)).faces is None:
+            raise NextviewError(f"the simulator needs a mesh, and {source.name!r} is photos or a point cloud")
+        surface, _ = surface.in_metres(None, file)
+        y_up = file.suffix.lower() in (".glb", ".gltf")
+        things.append(_standing(Thing(source.name, Model(transformed(surface, _Z_FROM_Y) if y_up else surface), None)))
+    return things
 
 
-def _transformed(thing: Thing, matrix: np.ndarray) -> Thing:
+def _transformed(thing: Thing, matrix: Floats) -> Thing:
     return attrs.evolve(thing, model=attrs.evolve(thing.model, surface=transformed(thing.model.surface, matrix)))
 
 

@@ -21,17 +21,18 @@ def flawed_depth(depth_m: Floats32, body: Ints, strength: float, rng: np.random.
     across, down = columns + strength * 0.9 * field(5), rows + strength * 0.9 * field(5)
     depth = cv2.remap(depth, across, down, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     smooth = cv2.bilateralFilter(depth, 9, 0.03, 0.1 + 2.2 * strength)
-    depth = smooth + strength * np.square(smooth) * (0.002 * field(140) + 0.0011 * field(25) + 0.0009 * field(6))
+    depth = smooth + strength * np.square(smooth) * (0.003 * field(140) + 0.0012 * field(25) + 0.0012 * field(6))
     step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0.03
     holes = (step & (field(20) < 2.5 * strength - 2)) | ((body >= 0) & (field(18) > 4 - 2.4 * strength))
     return np.where(holes | (smooth > 8), 0, depth).astype(np.float32)
 
 
 def flawed_colour(image: Image, strength: float, rng: np.random.Generator) -> Image:
-    """Its own tone curve and saturation, soft focus, and a shift from the depth."""
+    """Its own white balance, tone curve and saturation, soft focus, and a shift from the depth."""
     shift = np.column_stack([np.eye(2), strength * rng.normal(0, 1.5, 2)])
     moved = cv2.warpAffine(image, shift, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     soft = cv2.GaussianBlur(moved, (0, 0), 0.1 + strength).astype(np.float32) / 255
+    soft *= (2 ** (strength * rng.normal(0, 0.07, 3))).astype(np.float32)
     grey = soft.mean(2, keepdims=True)
     vivid = (grey + (soft - grey) * (1 + strength * rng.uniform(-0.3, 0.5))).clip(0, 1)
     return np.asarray(255 * vivid ** (1 + strength * rng.uniform(-0.2, 0.5)), np.uint8)

@@ -41,7 +41,7 @@ class Chart:
         return cls(title, x_label, ticks, lines, **more)
 
 
-def by_views(title: str, curves: Sequence[Sequence[float]]) -> Chart:
+def by_views(title: str, curves: Sequence[list[float]]) -> Chart:
     """A method that has stopped keeps its last value."""
     most = max(map(len, curves))
     series = [list(enumerate([*curve, *curve[-1:] * (most - len(curve))], 1)) for curve in curves]
@@ -59,7 +59,7 @@ def cumulative(title: str, x_label: str, samples: Sequence[Sequence[float]], mos
     """The share of each sample that is at or under each value."""
     most = min(most, max(max(sample, default=0) for sample in samples))
     along = np.linspace(0, most, 120)
-    series = [
+    series: list[Any] = [
         np.column_stack([along, np.searchsorted(np.sort(s), along, "right") / len(s)]).tolist() if s else []
         for s in samples
     ]

@@ -162,7 +162,7 @@ def _picture(viewed: loop.Viewed, run: Run) -> bytes:
         image = frame.colour.copy()
     for failure in run.failures:
         if failure.centre_m and frame.intrinsics is not None:
-            centre = geometry.apply(np.eye(4) if pose is None else np.linalg.inv(pose), np.array(failure.centre_m))
+            centre = np.linalg.solve(np.eye(4) if pose is None else pose, [*failure.centre_m, 1])[:3].astype(float)
             at, width = geometry.project(centre, frame.intrinsics).clip(-1e4, 1e4).astype(int), image.shape[1]
             cv2.circle(image, at.tolist(), width // 12, (255, 40, 200), max(width // 120, 1), cv2.LINE_AA)
     return encode_image(np.asarray(image, np.uint8), "jpeg", PICTURE_SIDE)

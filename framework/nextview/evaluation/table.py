@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nextview.evaluation.statistics import MEASURES
+from nextview.evaluation.statistics import MEASURES, Measure
 
 _ERRORS = {
     "yaw_error_deg": ("Yaw error, median", 1, "deg"),
@@ -22,9 +22,9 @@ def cell(estimate: Mapping[str, float], unit: str, sign: str = "") -> Cell:
 def figures(report: Mapping[str, Any]) -> Iterator[tuple[str, list[Cell]]]:
     """Each row's title, and a cell for each method."""
     methods = list(report["methods"].values())
-    for name, measure in MEASURES.items():
+    for name, measure in _shown(report).items():
         estimates = [method["measures"].get(name) for method in methods]
-        if any(estimates) and (name != "found" or estimates != [method["measures"].get("named") for method in methods]):
+        if any(estimates):
             count = next(each["count"] for each in estimates if each)
             title = f"{measure.title}, of {count}" if measure.unit == "%" else measure.title
             yield title, [cell(each, measure.unit) if each else ("-", "") for each in estimates]
@@ -51,7 +51,7 @@ def figures(report: Mapping[str, Any]) -> Iterator[tuple[str, list[Cell]]]:
 
 def differences(report: Mapping[str, Any]) -> Iterator[tuple[str, list[tuple[Cell, Cell | None, int]]]]:
     """Each row's title, and for each later method its difference, its ratio, and +1 or -1 if surely better or worse."""
-    for name, measure in MEASURES.items():
+    for name, measure in _shown(report).items():
         pairs = [each["measures"].get(name) for each in report["paired"].values()]
         if pairs and all(pairs):
             yield (
@@ -65,6 +65,12 @@ def differences(report: Mapping[str, Any]) -> Iterator[tuple[str, list[tuple[Cel
                     for pair in pairs
                 ],
             )
+
+
+def _shown(report: Mapping[str, Any]) -> dict[str, Measure]:
+    """`found` is left out where it only repeats `named`."""
+    same = all(each["measures"].get("found") == each["measures"].get("named") for each in report["methods"].values())
+    return {name: measure for name, measure in MEASURES.items() if name != "found" or not same}
 
 
 def teaching_line(report: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A mesh with a finish, ready to be drawn."""
 
+import itertools
 from functools import cached_property
 
 import attrs
@@ -34,16 +35,17 @@ class Model:
     def box(self) -> Floats:
         """(8, 3) the corners of its bounding box."""
         vertices = self.surface.vertices
-        return np.where(np.indices((2, 2, 2)).reshape(3, 8).T, vertices.max(0), vertices.min(0))
+        return np.array(list(itertools.product(*zip(vertices.min(0), vertices.max(0), strict=True))), np.float64)
 
     @cached_property
     def corners(self) -> Floats32:
         """(3, F, 8) at the corners of each face: the normal, the linear colour, and uv."""
         surface, faces = self.surface, self.faces
+        # A vertex is repeated along a texture's seams. Its copies share a normal, and are found by a hash of position.
         _, welded = np.unique(np.round(surface.vertices * 1e6) @ [1, np.pi * 1e2, np.e * 1e4], return_inverse=True)
         at = welded[faces]
-        smooth = np.column_stack([np.bincount(at.ravel(), along.repeat(3)) for along in self._areas.T])
-        smooth, flat = unit(smooth)[at.T], unit(self._areas)
+        summed = np.column_stack([np.bincount(at.ravel(), along.repeat(3)) for along in self._areas.T])
+        smooth, flat = unit(summed)[at.T], unit(self._areas)
         rounded = (smooth * flat).sum(2, keepdims=True) > np.cos(np.radians(_CREASE_DEG))
         count = len(surface.vertices)
         colours = np.full((count, 3), _UNPAINTED, np.uint8) if surface.colours is None else surface.colours
@@ -58,7 +60,7 @@ class Model:
         height, width = texture.shape[:2]
         where = np.zeros((-(-len(uv) // _ROW) * _ROW, 2), np.float32)
         where[: len(uv), 0], where[: len(uv), 1] = uv[:, 0] * width - 0.5, (1 - uv[:, 1]) * height - 0.5
-        found = cv2.remap(texture, where.reshape(-1, _ROW, 2), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)  # type: ignore[call-overload]
+        found = cv2.remap(texture, where.reshape(-1, _ROW, 2), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         return linear(found.reshape(-1, 3)[: len(uv)])
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextview.arrays import Floats, Floats32, Image
-from nextview.geometry import apply, project
+from nextview.geometry import project
 
 
 @attrs.frozen(eq=False)
@@ -46,7 +46,7 @@ class Pinhole:
 
     def pixels(self, points_m: Floats) -> Floats:
         """(..., 2) the column and row of points in the world."""
-        return project(apply(np.linalg.inv(self.world_from_camera), points_m), self.intrinsics)
+        return project((points_m - self.world_from_camera[:3, 3]) @ self.world_from_camera[:3, :3], self.intrinsics)
 
     def covered(self, hulls_m: Floats) -> Image:
         """(H, W) nonzero wherever the convex hull of any of some (K, N, 3) sets of points may be seen."""

@@ -119,7 +119,7 @@ class Scene:
         first, along_u, along_v = corners.take(starts[body] + hit["primID"], 1)
         values = first + along_u * hit["u"][:, None] + along_v * hit["v"][:, None]
         paint, printed = values[:, 3:6].copy(), np.isfinite(values[:, 6])
-        for index in np.flatnonzero(np.bincount(body[printed])):
+        for index in np.flatnonzero(np.bincount(body[printed])).tolist():
             own = np.flatnonzero(printed & (body == index))
             pixel_m = np.linalg.norm(self._boxes[index].mean(0) - camera.eye) / camera.intrinsics[0, 0]
             paint[own] = self._bodies[index][0].texels(values.take(own, 0)[:, 6:], float(pixel_m))

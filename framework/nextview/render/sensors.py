@@ -11,7 +11,7 @@ _GRAZING_COSINE = 0.2  # structured light returns nothing from a surface more sl
 
 def linear(colours: ArrayLike) -> Floats32:
     """The light that 8-bit values stand for, from 0 to 1."""
-    return np.square(np.asarray(colours, np.float32) / np.float32(255))
+    return np.asarray(np.square(np.asarray(colours, np.float32) / np.float32(255)))
 
 
 def expose(light: Floats32, rng: np.random.Generator, noise: float = 0.0, mono: bool = False) -> Image:
