@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from nextview import Floats, NextviewError, find_sources
-from nextview.geometry import read_surface, rigid
+from nextview.geometry import rigid
 from nextview.render import Model
 from nextview_drivers.sim import families
 from nextview_drivers.sim.household import Thing, household
@@ -64,11 +64,10 @@ def _generate(objects: str, seed: int, index: int, family: int, member: int) -> 
 def _meshes(paths: tuple[Path, ...]) -> list[Thing]:
     things = []
     for source in find_sources(paths):
-        file = source.surface
-        if not isinstance(file, Path) or (surface := read_surface(file)).faces is None:
+        surface, _ = source.surface_m()
+        if surface is None or surface.faces is None:
             raise NextviewError(f"the simulator needs a mesh, and {source.name!r} is photos or a point cloud")
-        surface, _ = surface.in_metres(None, file)
-        y_up = file.suffix.lower() in (".glb", ".gltf")
+        y_up = str(source.surface).lower().endswith((".glb", ".gltf"))
         things.append(_standing(Thing(source.name, Model(transformed(surface, _Z_FROM_Y) if y_up else surface), None)))
     return things
 

@@ -262,9 +262,11 @@ _KINDS: dict[str, Callable[[Design], Made]] = {
 
 def design(seed: int, kind: int, variant: int) -> tuple[str, Design]:
     """The name of its colour, and the design. The first 144 variants of a kind differ in colour or form."""
-    code = np.random.default_rng([seed, kind]).permutation(len(prints.COLOURS) * 12)[variant % 144]
-    rng, (name, colour) = np.random.default_rng([seed, kind, variant, 1]), list(prints.COLOURS.items())[code // 12]
-    return name, Design(rng, colour, prints.other_colours(rng, colour), int(code % 3), int(code // 3 % 4))
+    # Styles take turns, so that the first 12 objects have every sort of symmetry.
+    style = (variant + kind + 3) % 4
+    code = np.random.default_rng([seed, kind, style, 7]).permutation(len(prints.COLOURS) * 3)[variant // 4 % 36]
+    rng, (name, colour) = np.random.default_rng([seed, kind, variant, 1]), list(prints.COLOURS.items())[code // 3]
+    return name, Design(rng, colour, prints.other_colours(rng, colour), int(code % 3), style)
 
 
 def household(seed: int, index: int) -> Thing:

@@ -133,11 +133,7 @@ class Turntable:
         subject, answer = self._subject(casting, stranger=lot < settings.strangers)
         subjects = [subject]
         if swapping.random() < settings.swaps:
-            first, first_answer = self._subject(
-                swapping,
-                stranger=self._catalogue.count == 1 and not lot < settings.strangers,
-                unlike=subject.thing.name,
-            )
+            first, first_answer = self._subject(swapping, stranger=False, unlike=subject.thing.name)
             subjects.append(first)
         occluders = self._occluders(crowding, subjects)
         episode = TurntableEpisode(setup, Spin((subject, *occluders), studio, settings, seed), [answer])
@@ -147,17 +143,21 @@ class Turntable:
 
     def _lesson(self, index: int, pose: int) -> Source:
         settings, spin = self.settings, self.teaching_spin(index, pose)
-        photos = {angle: spin.photo(angle) for angle in _angles_deg(settings.teaching_step_deg)}
+        frames = {angle: spin.frame(angle) for angle in _angles_deg(settings.teaching_step_deg)}
+        photos = {angle: np.asarray(frame.colour) for angle, frame in frames.items()}
         spoilt = np.random.default_rng(spin.seed).permutation(list(photos))[: settings.spoilt_photos]
         for order, angle in enumerate(spoilt):
             photo = photos[angle]
             blurred = cv2.GaussianBlur(photo, (0, 0), settings.width / 100)
             photos[angle] = np.asarray(cv2.convertScaleAbs(photo, alpha=3) if order % 2 else blurred, np.uint8)
-        empty = encode_image(attrs.evolve(spin, placed=()).photo(1)) if settings.empty_photo else None
-        source = Source(
-            spin.placed[0].thing.name, {angle: encode_image(photo) for angle, photo in photos.items()}, empty
+        return Source(
+            spin.placed[0].thing.name,
+            {angle: encode_image(photo) for angle, photo in photos.items()},
+            encode_image(attrs.evolve(spin, placed=()).photo(0)) if settings.empty_photo else None,
+            frames=frames if settings.depth else {},
+            world_from_camera=spin.studio.camera.world_from_camera,
+            resting_pose=RESTING_POSES[pose] if settings.resting_poses > 1 else None,
         )
-        return attrs.evolve(source, resting_pose=RESTING_POSES[pose]) if settings.resting_poses > 1 else source
 
     def _taught(self, rng: np.random.Generator, unlike: list[str]) -> Thing | None:
         things = map(self._catalogue.taught, rng.permutation(self._catalogue.count).tolist())

@@ -14,7 +14,8 @@ from nextview.records import Decision
 
 FOUND_M = 0.02  # a model's points must be nearer than this, on average, to where they belong
 _SAME_PLACE_M = 0.12  # a decision further than this from an object is not about it
-_OTHER_NAME_M = 0.05  # added to that distance when pairing, so that stacked objects go to their own names
+_STRANGERS_PLACE_M = 0.2  # a stranger has no model, so its place is only its origin, often at its foot
+_OTHER_NAME_M = 0.05  # added to a distance when pairing, so that stacked objects go to their own names
 
 Kind = Literal["taught", "stranger", "empty", "nothing"]  # `nothing`: a name given where no object is
 Result = Literal["right", "wrong name", "wrong pose", "missed"]
@@ -127,8 +128,8 @@ def _pair_by_place(
             if place is not None:
                 apart[row, column] = _SAME_PLACE_M if centre is None else np.linalg.norm(centre - place)
     differ = np.array([[truth.object != decision.object for decision in decisions] for truth in truths])
-    near = apart <= _SAME_PLACE_M
-    rows, columns = linear_sum_assignment(
-        np.where(near, apart + _OTHER_NAME_M * differ, _SAME_PLACE_M + 2 * _OTHER_NAME_M)
-    )
+    near = apart <= np.array([[_SAME_PLACE_M if truth.object else _STRANGERS_PLACE_M] for truth in truths])
+    cost = np.where(near, apart + _OTHER_NAME_M * differ, _STRANGERS_PLACE_M + 2 * _OTHER_NAME_M)
+    cost[~differ & (apart < FOUND_M)] -= 1  # such a pair is never broken up to make two looser ones
+    rows, columns = linear_sum_assignment(cost)
     return {int(row): decisions[column] for row, column in zip(rows, columns, strict=True) if near[row, column]}

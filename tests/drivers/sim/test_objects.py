@@ -22,7 +22,7 @@ def unlike(first, second):
 
 def test_household_objects_have_the_symmetry_that_they_claim_and_no_more():
     household, found = world(), set()
-    for spin in map(household.teaching_spin, range(84)):
+    for spin in map(household.teaching_spin, range(48)):
         thing = spin.placed[0].thing
         found.add(thing.symmetry)
         if thing.symmetry != 1:
