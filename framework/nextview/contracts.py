@@ -20,6 +20,7 @@ class ObservationModel:
     hypotheses: Ints  # (K,) rows of the track's table
     probability: Floats  # (K, V, outcomes)
     blocked: Floats | None = None  # (V,) the chance that a view is hidden; already counted in `probability`
+    mass: Floats | None = None  # (K,) where each row stands for several, the belief that they hold together
 
 
 @attrs.define(eq=False)
@@ -34,6 +35,7 @@ class State:
     visited: list[Viewpoint] = attrs.Factory(list)
     refused: list[Viewpoint] = attrs.Factory(list)
     memory: dict[Any, Any] = attrs.Factory(dict)  # for plugins; lasts for the run
+    restarts: int = 0  # how often the scene has changed in this run
 
     @property
     def allowed(self) -> Bools:

@@ -1,6 +1,7 @@
 """Image files."""
 
 import io
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from nextview.errors import NextviewError
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm"})
 MAX_PIXELS = 64_000_000
+
+# Pillow warns of images that are larger still, and those get an error of our own.
+warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
 
 
 def read_image(path: Path, *, alpha: bool = False, long_side: int | None = None) -> Image:

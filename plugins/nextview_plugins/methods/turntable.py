@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from nextview import Method, Plugin, hookimpl
 
-_BASELINES = "nextview_plugins.planners.baselines"
-
 
 @hookimpl
 def nextview_plugins() -> Iterator[Plugin | Method]:
@@ -15,6 +13,31 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         "nextview_plugins.trackers.whole_frame:WholeFrame",
         summary="One track: whatever stands on the turntable.",
     )
-    yield Plugin("planner", "sweep", f"{_BASELINES}:Sweep", f"{_BASELINES}:SweepSettings", "Turns by a fixed step.")
-    yield Plugin("planner", "random", f"{_BASELINES}:Random", f"{_BASELINES}:RandomSettings", "Any unvisited view.")
-    yield Method("default", "whole-frame", "binary-b", "sweep")
+    yield Plugin(
+        "likelihood",
+        "appearance",
+        "nextview_plugins.likelihoods.appearance:Appearance",
+        "nextview_plugins.likelihoods.appearance:AppearanceSettings",
+        "Colour and edges against the taught photos, calibrated, with unknown and empty.",
+    )
+    for name, module, cls, summary in (
+        ("least-time", "least_time", "LeastTime", "The least expected time to a sure answer."),
+        ("sweep", "baselines", "Sweep", "Turns by a fixed step."),
+        ("random", "baselines", "Random", "Any unvisited view."),
+    ):
+        target = f"nextview_plugins.planners.{module}:{cls}"
+        yield Plugin("planner", name, target, f"{target}Settings", summary)
+    yield Plugin(
+        "refiner",
+        "interpolate",
+        "nextview_plugins.refiners.interpolate:Interpolate",
+        summary="A yaw between the hypotheses, with its uncertainty.",
+    )
+    yield Method(
+        "default",
+        "whole-frame",
+        "appearance",
+        "least-time",
+        "interpolate",
+        summary="For photos: knows when it does not know, and plans for the least time.",
+    )

@@ -1,0 +1,126 @@
+"""Fits the weights in nextview_plugins/fitting/confidence.py, and shows how often the search misses.
+
+usage: python benchmarks/fit/depth_confidence.py MESHES [SCENES]
+
+Tables are simulated from a folder of meshes and from generated objects. Each is read with a third of the objects
+left out of the library, so that strangers are as like the taught objects as those are like each other.
+"""
+
+import functools
+import sys
+import tempfile
+from pathlib import Path
+
+import attrs
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+import nextview
+from nextview import geometry
+from nextview_drivers.sim import SimSettings
+from nextview_drivers.sim.table import Table
+from nextview_drivers.sim.table_settings import TableSettings
+from nextview_plugins.fitting import confidence
+from nextview_plugins.fitting.fitter import Fitter
+from nextview_plugins.fitting.scene import Effort, Scene
+
+SEED = 100  # the benchmarks report on other seeds
+FOR = {"log area", "log seen", "curved", "stands", "pattern", "detail"}  # cues that can only speak for a fit
+FREE = {"bias", "coloured"}  # all the others can only speak against it
+
+
+def world(meshes, generated, **table):
+    objects = {"count": 18} if generated else {"meshes": (meshes,)}
+    return Table(SimSettings(seed=SEED, strangers=0.05, table=TableSettings(**table), **objects))
+
+
+def table(meshes, index):
+    """One table's truth, and its frames with their cameras."""
+    rng = np.random.default_rng([SEED, index])
+    lying, flaws = str(rng.choice(["any", "piled"])), float(rng.choice([0, 0, rng.random(), 1, 1]))
+    episode = world(meshes, index % 4 == 3, lying=lying, flaws=flaws, distance_m=rng.uniform(0.7, 1.05)).episode(index)
+    viewpoints = rng.choice(episode.setup.layout.viewpoints, rng.choice([1, 1, 1, 1, 2, 3]), replace=False)
+    return episode.truth(), [(episode.capture(each), each.world_from_camera) for each in viewpoints]
+
+
+def examples(meshes, libraries, index):
+    """After each view of one table: (cues, roughness, right) for each leading fit, and (area, views, missed) for each
+    thing that nothing fits."""
+    truth, views = table(meshes, index)
+    rng, library = np.random.default_rng(index), libraries[index % 4 == 3]
+    library = attrs.evolve(library, entries=tuple(entry for entry in library.entries if rng.random() < 0.67))
+    fitter, colour = Fitter(library), rng.random() < 0.75
+    scene, fits, unfitted = Scene(fitter, Effort()), [], []
+    taught = [
+        (library.names.index(each["object"]), np.array(each["pose"]))
+        for each in truth
+        if each["object"] in library.names
+    ]
+    for frame, camera in views:
+        frame = frame if colour else attrs.evolve(frame, colour=None)
+        scene.add(geometry.Scan.of(frame, camera, geometry.Bounds(largest_m=fitter.largest_m)))
+        actual = [
+            fitter.refined(shape, [pose], np.zeros((0, 3)), scene.views, scene.everything())[0]
+            for shape, pose in taught
+        ]
+        for thing in scene.things.values():
+            own = [fit for fit in actual if (fit.on & thing.members).sum() > 0.5 * thing.members.sum()]
+            right = [fit for fit in thing.fits if any(each.index == fit.index for each in own)]
+            fits += [(fit.cues, fit.roughness, fit in right) for fit in {*thing.fits[:1], *right[:1]}]
+            if not thing.fits or thing.fits[0].log_odds < -4:
+                areas = scene.areas_m2(thing)
+                unfitted.append((areas.sum(), areas.sum() / areas.max(), bool(own)))
+    return fits, unfitted
+
+
+def regress(fits):
+    cues, roughness, right = map(np.array, zip(*fits, strict=True))
+    inputs = (cues[:, :, None] * np.array([confidence.blend(each) for each in roughness])[:, None]).reshape(
+        len(cues), -1
+    )
+
+    def loss(weights):
+        odds, pairs = inputs @ weights, weights.reshape(-1, 2)
+        gap = pairs - pairs[:, ::-1]
+        value = (
+            np.logaddexp(0, np.where(right, -odds, odds)).sum()
+            + 0.002 * weights @ weights
+            + 0.01 * np.square(gap).sum()
+        )
+        return value, (expit(odds) - right) @ inputs + 0.004 * weights + 0.04 * gap.ravel()
+
+    bounds = [(None, None) if name in FREE else (0, None) if name in FOR else (None, 0) for name in confidence.WEIGHTS]
+    weights = minimize(
+        loss, np.zeros(inputs.shape[1]), jac=True, bounds=np.repeat(bounds, 2, 0), options={"maxiter": 5000}
+    ).x
+    return weights.reshape(-1, 2), expit(inputs @ weights), right
+
+
+def report(results):
+    weights, p, right = regress([each for fits, _ in results for each in fits])
+    for name, pair in zip(confidence.WEIGHTS, weights, strict=True):
+        print(f'    "{name}": ({pair[0]:.2f}, {pair[1]:.2f}),')
+    for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 0.99), (0.99, 1)):
+        band = (p > low) & (p <= high)
+        print(f"confidence {low} to {high}: {right[band].sum()} right of {band.sum()}")
+    area_m2, views, missed = np.array([each for _, unfitted in results for each in unfitted]).T
+    said = np.array([confidence.chance_of_a_miss(*each) for each in zip(area_m2, views, strict=True)])
+    for low, high in ((0, 0.01), (0.01, 0.05), (0.05, 0.15), (0.15, 1)):
+        band = (said > low) & (said <= high)
+        print(f"chance of a miss {low} to {high}: {missed[band].sum():.0f} missed of {band.sum()}")
+
+
+def main(meshes, scenes="400"):
+    with tempfile.TemporaryDirectory() as folder:
+        libraries = [
+            nextview.teach(Path(folder, str(generated)), *world(Path(meshes), generated).lessons()).library
+            for generated in (False, True)
+        ]
+        report(
+            nextview.parallel_map(functools.partial(examples, Path(meshes), libraries), range(int(scenes)), "Tables")
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,116 @@
+"""The libraries and episodes that the verifier is fitted on.
+
+None of their objects is one that results are reported on: the simulator's seeds are 100 and up, the meshes are not among
+ycb-spins' objects, and of coil-spins only the objects in `fitted_on` are used.
+"""
+
+import itertools
+import json
+import re
+
+import attrs
+import cv2
+import numpy as np
+
+from nextview import read_image, read_spin
+from nextview_drivers.sim import SimSettings, Turntable
+
+VIEWS = 6
+HARD = {"off_axis": 0.5, "nudge_scale": 0.15, "nudge_shift": 0.1, "nudge_elevation_deg": 5.0, "exposure": 0.8}
+CROWDED = {"occluders": 6, "lamp_deg": 100.0, "white_balance": 0.3}
+
+
+@attrs.frozen
+class World:
+    spins: dict  # name -> {angle: JPEG or PNG bytes}
+    episodes: list  # (name or None, yaw, {table angle: JPEG bytes})
+    untaught: float = 0.3  # how often an episode's own object is left out of the library, which makes it a stranger
+
+
+def kin(name):
+    """Parts that differ only in size are one object to the verifier, which never sees size."""
+    return re.sub(r"(left|right)-\d+$", r"\1", name)
+
+
+def fitted_on(name):
+    return int(name.removeprefix("obj")) % 4 == 0
+
+
+def recipes(data):
+    """Each is a function and its arguments."""
+    reported = {folder.name for folder in (data / "ycb-spins/objects").iterdir()}
+    meshes = {folder.name: folder for folder in sorted(data.glob("ycb-[ft]*/objects/*")) if folder.name not in reported}
+    scans = {"meshes": tuple(meshes.values()), "width": 512, "height": 384}
+    styles = [
+        *[{}, HARD, CROWDED, CROWDED | {"teaching_backdrop": "dark"}] * 2,
+        {"teaching_backdrop": "busy"},
+        {"mono": True},
+        HARD | {"resting_poses": 1, "teaching_step_deg": 30.0, "teaching_backdrop": "dark", "count": 30},
+        {"teaching_step_deg": 40.0, "count": 30, "width": 240, "height": 180},
+        *[{"objects": "look-alikes"} | more for more in ({}, HARD, CROWDED, {"teaching_backdrop": "dark"})],
+        *[{"objects": "parts"} | more for more in ({}, {}, {"off_axis": 0.5}, CROWDED, {"teaching_backdrop": "dark"})],
+        *[scans | more for more in (CROWDED, CROWDED, HARD | {"teaching_backdrop": "dark"})],
+    ]
+    return [(simulated, 100 + seed, style) for seed, style in enumerate(styles)] + [
+        (photographed, seed, data / "coil-spins") for seed in range(8)
+    ]
+
+
+def simulated(seed, style):
+    style = {"count": 20, "strangers": 0.05, "relatives": 0.0, "taught_occluders": 0.0} | style
+    table, rng = Turntable(SimSettings(seed=seed, **style)), np.random.default_rng(seed)
+    episodes = []
+    for episode in map(table.episode, range(70)):
+        (truth,) = episode.truth()
+        frames = {angle: _worn(episode.spin.photo(angle), rng) for angle in range(0, 360, 360 // VIEWS)}
+        episodes.append((truth["object"], truth["yaw_deg"], frames))
+    spins = {source.name: source.photos for source in table.lessons()}
+    return World(spins, episodes, 0.15 if style.get("objects") == "look-alikes" else 0.3)
+
+
+def photographed(seed, folder):
+    """Real photos, as they are or mirrored and with their colour channels swapped, which makes other objects."""
+    rng, mirror = np.random.default_rng(seed), -1 if seed % 2 else 1
+    channels = list(list(itertools.permutations(range(3)))[seed % 6])
+
+    def changed(path):
+        image = np.ascontiguousarray(read_image(path)[:, ::mirror, channels])
+        return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if seed == 7 else image
+
+    spins = {
+        spin.name: {mirror * angle % 360: _encoded(changed(path), ".png") for angle, path in read_spin(spin)[0].items()}
+        for spin in sorted((folder / "objects").iterdir())
+        if fitted_on(spin.name)
+    }
+    episodes = []
+    for case, (truth,) in json.loads((folder / "truth.json").read_text()).items():
+        if fitted_on(truth["note"]):
+            photos = list(read_spin(folder / "recordings" / case)[0].items())[seed % 3 :: 3]
+            shift, zoom, gain = (
+                rng.normal(0, 4, 2),
+                np.exp(rng.normal(0, 0.03)),
+                np.exp(rng.normal(0, 0.03, 3) + rng.normal(0, 0.1)),
+            )
+            nudge = cv2.getRotationMatrix2D((128, 96), rng.normal(0, 0.5), zoom) + np.c_[np.zeros((2, 2)), shift]
+            frames = {}
+            for angle, path in photos:
+                image = cv2.warpAffine(
+                    changed(path), nudge, (256, 192), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+                )
+                lit = image * (gain if image.ndim == 3 else gain[0])
+                frames[mirror * angle % 360] = _encoded(lit.clip(0, 255).astype(np.uint8), ".png")
+            episodes.append((truth["object"], mirror * (truth["yaw_deg"] or 0) % 360, frames))
+    return World(spins, episodes)
+
+
+def _worn(photo, rng):
+    """As another lens and another encoder might give it."""
+    if rng.random() < 0.25:
+        photo = cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.4, 1.0))
+    if rng.random() < 0.3:
+        photo = (255 * (photo / 255) ** np.exp(rng.normal(0, 0.12))).astype(np.uint8)
+    return _encoded(photo, ".jpg", cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 99)))
+
+
+def _encoded(image, kind, *options):
+    return cv2.imencode(kind, image[..., ::-1] if image.ndim == 3 else image, options)[1].tobytes()

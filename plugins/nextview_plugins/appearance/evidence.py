@@ -1,0 +1,153 @@
+"""Weighs all of a run's looks into one likelihood for each candidate, and one for a stranger.
+
+For a candidate c, with s_v and l_v the verifier's two log ratios in view v, and w_v a discount for close views:
+
+    A = exp sum w_v s_v     the object is there          L = exp sum w_v l_v     a look-alike is there
+
+    P(views | c)        = A central / D
+    P(views | stranger) = 1 + sum over c of (L central + A resized) / (D candidates)
+    D                   = 1 + sum over c' in the same place of A' bystander' / candidates
+
+`central`, `resized` and `bystander` are the shares of each explanation of its places (see `placement`). A mistake that
+repeats in every view raises L as fast as A, so it never makes the belief sure.
+"""
+
+import attrs
+import numpy as np
+from scipy.special import logsumexp
+
+from nextview import Floats, wrap_deg
+from nextview_plugins.appearance import align
+from nextview_plugins.appearance.candidates import Candidate, Candidates, Look
+from nextview_plugins.appearance.placement import BYSTANDER, CENTRAL, RESIZED, Placement
+from nextview_plugins.appearance.templates import MARGIN
+
+YAWS = 18  # distinct candidates that each entry could give, as in benchmarks/fit
+
+
+@attrs.frozen
+class Calibration:
+    """Chosen on whole episodes of the objects that the verifier was fitted on; see docs/default-method.md."""
+
+    miss: float = -0.9  # log chance that a view fails to show a taught object
+    close_deg: float = 32.0  # views this near share most of their mistakes
+    caution: float = 0.0  # added to a look-alike's log ratio
+    bystanders: float = 0.25  # taught objects beside the centre, for each one at it
+    resized: float = 0.1  # strangers that are a taught object in another size, likewise
+    least_density: float = -2.0  # log density below which a place is an accident, given the other views
+
+
+CALIBRATION = Calibration()
+
+
+@attrs.frozen(eq=False)
+class Weighed:
+    candidate: Candidate
+    shown: tuple[int, ...]  # the views that show it, plainest first
+    same: float  # log A
+    alike: float  # log L
+    beside: float  # log A, for a bystander, which is not expected in every view
+    shares: Floats  # (3,) logs
+
+
+@attrs.frozen(eq=False)
+class Evidence:
+    """Log-likelihoods of all the views so far."""
+
+    weighed: list[Weighed]  # best first
+    candidates: Floats  # (len(weighed),)
+    stranger: float
+    unseen: float  # a taught object at a yaw that no view has proposed
+
+
+def novelty(angles_deg: Floats | float, earlier_deg: list[float]) -> Floats:
+    """How much a view adds to earlier ones, from 0 to 1."""
+    nearest = np.abs(wrap_deg(np.subtract.outer(angles_deg, earlier_deg))).min(-1, initial=180)
+    return -np.expm1(-np.square(nearest / CALIBRATION.close_deg))
+
+
+def _discounts(angles_deg: Floats) -> Floats:
+    """The novelty of each view, given those before it."""
+    apart = np.abs(wrap_deg(angles_deg[:, None] - angles_deg))
+    nearest = np.where(np.tri(len(apart), k=-1, dtype=bool), apart, 180).min(1, initial=180)
+    return -np.expm1(-np.square(nearest / CALIBRATION.close_deg))
+
+
+class Scales:
+    """Weighs one run's candidates."""
+
+    def __init__(self, candidates: Candidates, fixed_camera: bool) -> None:
+        self._run, self._templates, self._fixed_camera = candidates, candidates.catalogue.templates, fixed_camera
+        self._placements: dict[tuple[Look, ...], Placement] = {}
+        self._priors = np.zeros(3)
+        self._priors[[RESIZED, BYSTANDER]] = np.log([CALIBRATION.resized, CALIBRATION.bystanders])
+
+    def evidence(self) -> Evidence:
+        angles_deg = np.array([view.angle_deg for view in self._run.views])
+        weighed = [self._weigh(candidate, angles_deg) for candidate in self._run.all]
+        unseen = CALIBRATION.miss * float(_discounts(angles_deg).sum())
+        if not weighed:
+            return Evidence([], np.zeros(0), 0.0, unseen)
+        each = -np.log(YAWS * len(self._run.symmetry))
+        same, alike, beside, shares = (
+            np.array([getattr(w, name) for w in weighed]) for name in ("same", "alike", "beside", "shares")
+        )
+        crowd = self._crowd(weighed, beside + shares[:, BYSTANDER] + each)
+        # One candidate stands for all the yaws that its symmetry makes equal.
+        folds = np.log([self._run.symmetry[w.candidate.entry] or YAWS for w in weighed])
+        scores = same + shares[:, CENTRAL] - crowd + folds
+        strangers = np.logaddexp(
+            alike + CALIBRATION.caution + shares[:, CENTRAL], same + shares[:, RESIZED] + np.log(4)
+        )
+        order = np.argsort(-scores, kind="stable")
+        stranger = float(np.logaddexp(0, logsumexp(strangers - crowd + folds + each)))
+        return Evidence([weighed[index] for index in order], scores[order], stranger, unseen)
+
+    def _weigh(self, candidate: Candidate, angles_deg: Floats) -> Weighed:
+        ratios = np.tile([CALIBRATION.miss, CALIBRATION.miss], (len(angles_deg), 1))
+        width = round(float(self._templates.width[candidate.looks[candidate.best].row]), 2)
+        shown: tuple[int, ...] = ()
+        placement = Placement.prior(max(width, 0.05), self._fixed_camera)
+        for view, look in sorted(candidate.looks.items(), key=lambda item: -item[1].same):
+            ratios[view] = look.same, look.alike
+            if look.same > 0:
+                key = (*(candidate.looks[each] for each in shown), look)
+                if key not in self._placements:
+                    self._placements[key] = placement.seen(angles_deg[view], look.fit[:3].astype(float), self._sd(look))
+                density = self._total(self._placements[key]) - self._total(placement)
+                if not shown or density > CALIBRATION.least_density:
+                    placement, shown = self._placements[key], (*shown, view)
+                else:
+                    ratios[view] = CALIBRATION.miss
+        hidden = np.setdiff1d(np.arange(len(angles_deg)), shown, assume_unique=True)
+        found = _discounts(angles_deg[list(shown)]) @ ratios[list(shown)]
+        hidden = hidden[np.argsort(ratios[hidden, 0], kind="stable")]
+        same, alike = found + _discounts(angles_deg[hidden]) @ ratios[hidden]
+        return Weighed(
+            candidate, shown, same, alike, found[0], placement.log_densities + self._priors - self._total(placement)
+        )
+
+    def _total(self, placement: Placement) -> float:
+        return float(np.logaddexp.reduce(placement.log_densities + self._priors))
+
+    def _sd(self, look: Look) -> Floats:
+        """Of a look's place: worse when little shows, and between taught views whose outlines differ."""
+        size = float(np.sqrt(self._templates.box[look.row, 2:].prod())) / MARGIN
+        doubt = (0.6 + 0.5 / max(look.visible, 0.2)) * (1 + abs(look.fit[align.TURN]) / 20)
+        return np.asarray(doubt * np.array([0.002 + 0.015 * size, 0.002 + 0.015 * size, 0.013]))
+
+    def _crowd(self, weighed: list[Weighed], bystanders: Floats) -> Floats:
+        """log D. A candidate is discounted only by what stands in its place in every view that shows it."""
+        crowd = np.where([bool(each.shown) for each in weighed], np.inf, 0.0)
+        for view in range(len(self._run.views)):
+            here = [index for index, each in enumerate(weighed) if view in each.shown]
+            if here:
+                looks = [weighed[index].candidate.looks[view] for index in here]
+                boxes = self._templates.box[[look.row for look in looks]]
+                centres = boxes[:, :2] + [look.fit[:2] for look in looks]
+                together = (
+                    np.abs(centres[:, None] - centres) < 0.3 * np.maximum(boxes[:, None, 2:], boxes[:, 2:])
+                ).all(2)
+                rivals = np.logaddexp.reduce(np.where(together, bystanders[here], -np.inf), 1)
+                crowd[here] = np.minimum(crowd[here], np.logaddexp(0, rivals))
+        return crowd

@@ -1,0 +1,92 @@
+"""Learns each entry from its photos, once, and keeps the result in the library's cache."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import attrs
+import cv2
+import numpy as np
+
+from nextview import Bools, Entry, Floats, Image, Library, progress, read_image
+from nextview_plugins.appearance.catalogue import Catalogue
+from nextview_plugins.appearance.likeness import Likeness
+from nextview_plugins.appearance.masks import find_masks
+from nextview_plugins.appearance.pyramid import FINEST, as_rgb, resized
+from nextview_plugins.appearance.templates import Templates, make_templates
+
+_CACHE_KEY = "appearance 1"  # change it with anything that changes a lesson
+MASK_PX = 320
+LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
+
+
+@attrs.frozen(eq=False)
+class Lesson:
+    templates: Templates
+    symmetry: int
+    found: Bools  # (T,) whether the object stood out from the backdrop; if not, the template is the frame's middle
+    sharpness: Floats  # (T,) the steepness of the object's steepest edges, against their contrast
+
+
+def learn(
+    angles_deg: Sequence[float], photos: Sequence[Image], empty_table: Image | None = None, others: Iterable[Image] = ()
+) -> Lesson:
+    """From a spin's photos: grey, RGB, or RGBA whose alpha is the mask."""
+    photos = [resized(photo, min(max(photo.shape[:2]), FINEST)) for photo in photos]
+    rgbs = [np.ascontiguousarray(as_rgb(photo)) for photo in photos]
+    size = resized(rgbs[0], min(max(rgbs[0].shape[:2]), MASK_PX)).shape[1::-1]
+
+    def small(image: Image) -> Any:
+        return cv2.resize(resized(image, max(size)), size)
+
+    if all(photo.shape[2:] == (4,) for photo in photos):
+        masks = [small(np.ascontiguousarray(photo[..., 3])) > 127 for photo in photos]
+    else:
+        empty_table = None if empty_table is None else small(as_rgb(empty_table))
+        masks = find_masks([small(rgb) for rgb in rgbs], empty_table, (small(as_rgb(each)) for each in others))
+    found = np.array([mask.sum() >= 30 for mask in masks])
+    middle = np.zeros(masks[0].shape, bool)
+    middle[size[1] // 4 : -size[1] // 4, size[0] // 3 : -size[0] // 3] = True
+    templates = make_templates(
+        angles_deg, rgbs, [mask if ok else middle for mask, ok in zip(masks, found, strict=True)]
+    )
+    symmetry = Likeness(Catalogue.of([templates])).symmetry(0)
+    return Lesson(templates, symmetry, found, np.array([_sharpness(crop) for crop in templates.crop]))
+
+
+def _sharpness(crop: Image) -> float:
+    grey = crop[..., 1].astype(np.float32)
+    fine, coarse = (np.abs(cv2.Laplacian(each, -1)).mean() for each in (grey, cv2.blur(grey, (5, 5))))
+    return float(fine / (coarse + 0.05))
+
+
+def lessons_of(library: Library, entries: Sequence[Entry]) -> list[Lesson]:
+    def cached(entry: Entry) -> Lesson:
+        arrays = dict(library.cached(entry, _CACHE_KEY, lambda: _learn_entry(library, entry)))
+        symmetry, found, sharpness = (arrays.pop(name) for name in ("symmetry", "found", "sharpness"))
+        return Lesson(Templates(**arrays), int(symmetry), found, sharpness)
+
+    # OpenCV and the compiled loops release the GIL.
+    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+        return list(progress(pool.map(cached, entries), "Learning", len(entries)))
+
+
+def _learn_entry(library: Library, entry: Entry) -> Mapping[str, Any]:
+    photos = [entry.photos[0]]
+    for photo in entry.photos:
+        if photo.angle_deg - photos[-1].angle_deg > LEAST_STEP_DEG:
+            photos.append(photo)
+    folder = library.folder(entry)
+    others = [
+        library.folder(each) / each.photos[0].file
+        for each in library.entries[:50]
+        if each.photos and each.name != entry.name
+    ]
+    lesson = learn(
+        [photo.angle_deg for photo in photos],
+        [read_image(folder / photo.file, alpha=True, long_side=FINEST) for photo in photos],
+        read_image(folder / entry.empty_table, long_side=MASK_PX) if entry.empty_table else None,
+        (read_image(path, long_side=MASK_PX) for path in others[:6]),
+    )
+    facts = attrs.asdict(lesson)
+    return {**facts.pop("templates"), **facts}

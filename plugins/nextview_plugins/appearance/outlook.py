@@ -1,0 +1,93 @@
+"""Predicts what each viewpoint would tell about the hypotheses that still matter."""
+
+import itertools
+
+import numpy as np
+
+from nextview import EMPTY, UNKNOWN, Belief, Floats, ObservationModel, State, wrap_deg
+from nextview_plugins.appearance.candidates import SAME_YAW_DEG, Candidates
+from nextview_plugins.appearance.evidence import Evidence, novelty
+from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
+from nextview_plugins.appearance.yaws import GRID_DEG, LOOK_SD_DEG
+
+MOST_MODES = 5
+BLOCKED = 0.25  # the chance that a view is hidden, before any is seen
+_BLOCKER_DEG = 35.0  # how far round the table one obstacle reaches
+_FOOLED = 0.02  # the chance that a stranger, or a bystander, looks like a candidate in one more view
+
+
+def predict(
+    belief: Belief, evidence: Evidence, run: Candidates, likeness: Likeness, state: State, mono: bool
+) -> ObservationModel:
+    """Outcomes are: each mode seen best; another taught object; a bare table; nothing known; and nothing new."""
+    angles_deg = state.setup.layout.angles_deg
+    modes, masses, rest = _modes(belief, evidence, run, state)
+    count = len(modes)
+    nats = np.zeros((count, count, len(angles_deg)))
+    for i, j in itertools.combinations(range(count), 2):
+        (one, yaw), (other, other_yaw) = (
+            (mode // len(GRID_DEG), GRID_DEG[mode % len(GRID_DEG)]) for mode in (modes[i], modes[j])
+        )
+        apart = abs(float(run.apart_deg(one, yaw, other_yaw)))
+        if one == other and apart < SAME_YAW_DEG:
+            nats[i, j] = min(0.5 * (apart / LOOK_SD_DEG) ** 2, MOST_NATS)
+        else:
+            pair = (one, yaw + angles_deg), (other, other_yaw + angles_deg)
+            nats[i, j] = likeness.nats(*pair, fixed_camera=state.setup.fixed_camera, mono=mono)
+    resembles = np.exp(-(nats + nats.swapaxes(0, 1))).transpose(0, 2, 1)
+
+    blocked = _blocked(evidence, run, angles_deg)
+    unseen, bare, nothing, stale = range(count, count + 4)
+    probability = np.zeros((count + 3, len(angles_deg), count + 4))
+    probability[:count, :, :count] = resembles / resembles.sum(2, keepdims=True) * (1 - blocked[:, None])
+    probability[count, :, unseen] = 1 - blocked
+    probability[: count + 1, :, nothing] = blocked
+    probability[-2, :, bare] = 1
+    probability[-1, :, :count] = _FOOLED / max(count, 1)
+    probability[-1, :, nothing] = 1 - _FOOLED * bool(count)
+    fresh = novelty(angles_deg, [view.angle_deg for view in run.views])
+    probability *= fresh[:, None]
+    probability[..., stale] = 1 - fresh
+    last = len(belief.log_p)
+    rows = np.array([*modes, rest.argmax(), last + EMPTY, last + UNKNOWN])
+    return ObservationModel(rows, probability, blocked, np.array([*masses, rest.sum(), *belief.p[EMPTY:]]))
+
+
+def _modes(belief: Belief, evidence: Evidence, run: Candidates, state: State) -> tuple[list[int], list[float], Floats]:
+    """The strongest peaks among the entries that were seen, their masses, and the belief that is left."""
+    rest = belief.p[:EMPTY].reshape(-1, len(GRID_DEG)).copy()
+    entries = np.unique([each.candidate.entry for each in evidence.weighed if each.shown]).astype(int)
+    modes: list[int] = []
+    masses: list[float] = []
+    while len(entries) and len(modes) < MOST_MODES:
+        which, step = np.unravel_index(rest[entries].argmax(), (len(entries), len(GRID_DEG)))
+        entry = int(entries[which])
+        apart = np.abs(run.apart_deg(entry, GRID_DEG, GRID_DEG[step]))
+        near = apart <= (state.request.yaw_tolerance_deg or 1.5 * SAME_YAW_DEG)
+        if rest[entry, near].sum() < 0.05 * state.max_error:
+            break
+        modes.append(entry * len(GRID_DEG) + int(step))
+        masses.append(float(rest[entry, near].sum()))
+        rest[entry, near] = 0
+    return modes, masses, rest.ravel()
+
+
+def _blocked(evidence: Evidence, run: Candidates, angles_deg: Floats) -> Floats:
+    """(V,) kernel regression on how hidden the leader was. What hides one side is an obstacle further round that way."""
+    leader = next((each for each in evidence.weighed[:1] if each.shown), None)
+    hidden, centres = [], []
+    for number, view in enumerate(run.views):
+        ahead_deg = 0.0
+        if leader and number in leader.shown:
+            look = leader.candidate.looks[number]
+            covered = (look.inside * (1 - look.agrees)).sum(0)
+            side = float(covered @ np.linspace(-1, 1, len(covered)) / (covered.sum() + 2))
+            front_moves = np.sign((run.catalogue.templates.flow[look.row, 1, ..., 0] * look.inside).sum())
+            ahead_deg = -60 * side * front_moves
+            hidden.append(min(1.6 * (1 - look.visible), 1.0))
+        else:
+            hidden.append(1.0)
+        centres.append(view.angle_deg + ahead_deg)
+    usual = (BLOCKED + 0.35 * sum(hidden)) / (1 + len(hidden))
+    near = np.exp(-0.5 * np.square(wrap_deg(angles_deg[:, None] - centres) / _BLOCKER_DEG))
+    return np.asarray((usual + near @ (np.array(hidden) - usual) / np.maximum(near.sum(1), 1)).clip(0.03, 0.95))

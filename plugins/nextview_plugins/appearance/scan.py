@@ -1,0 +1,56 @@
+"""Searches one frame for the library's templates."""
+
+import numpy as np
+
+from nextview import Floats, Floats32, Ints
+from nextview_plugins.appearance import align
+from nextview_plugins.appearance.catalogue import Catalogue
+from nextview_plugins.appearance.pyramid import Pyramid
+from nextview_plugins.appearance.shortlist import Shortlist
+
+ROUGH = 64  # templates aligned roughly, from the shortlist
+FINE = 10  # of those, aligned finely
+MOST_FOR_ENTRY = 8, 3  # so that one round object does not fill either list
+CLOSE, MOST_CLOSE = 0.88, 32  # an entry that scores this share of the best is kept too: it may be a look-alike
+PLAY_DEG = 9.0  # how far a view may disagree with a yaw found in other views
+
+
+class Scan:
+    def __init__(self, catalogue: Catalogue, shortlist: Shortlist, pyramid: Pyramid) -> None:
+        self.pyramid, self._catalogue, self._matches = pyramid, catalogue, shortlist.search(pyramid)
+
+    def propose(self) -> tuple[Ints, Floats32]:
+        """The templates that fit best, and their fits."""
+        templates, scores = self._catalogue.templates, self._matches.scores
+        rows = np.argsort(-scores, kind="stable")[: 8 * ROUGH]
+        rows = rows[self._place_in_entry(rows) < MOST_FOR_ENTRY[0]][:ROUGH]
+        turns = templates.reach_deg[rows] * np.array([-0.65, 0.65], np.float32)
+        starts = np.pad(self._matches.places(rows), ((0, 0), (0, 2)))
+        fits = align.align(templates, rows, starts, turns, self.pyramid, fine=False)
+        order = np.argsort(-align.score(fits), kind="stable")
+        place, score = self._place_in_entry(rows[order]), align.score(fits[order])
+        keep = place < MOST_FOR_ENTRY[1]
+        close = (place == 0) & (score > CLOSE * score[0]) & (score > 0.6)
+        order = order[(keep & (keep.cumsum() <= FINE)) | (close & (close.cumsum() <= MOST_CLOSE))]
+        return rows[order], align.align(templates, rows[order], fits[order], turns[order], self.pyramid, fine=True)
+
+    def seek(self, entries: Ints, angles_deg: Floats, hints: Floats32) -> tuple[Ints, Floats32]:
+        """The best fit of each entry showing a given angle: near its (N, 3) hinted place, or where the search put it."""
+        templates = self._catalogue.templates
+        nearest = [self._catalogue.nearest(entry, angles_deg[index, None]) for index, entry in enumerate(entries)]
+        rows, turn = (np.concatenate(column) for column in zip(*nearest, strict=True))
+        turns = (turn[:, None] + [-PLAY_DEG, PLAY_DEG]).astype(np.float32)
+        starts = np.zeros((2, len(rows), 5), np.float32)
+        starts[0, :, :3], starts[1, :, :3], starts[:, :, align.TURN] = hints, self._matches.places(rows), turn
+        both = align.align(templates, np.tile(rows, 2), np.vstack(starts), np.tile(turns, (2, 1)), self.pyramid, False)
+        both = both.reshape(2, len(rows), -1)
+        better = both[align.score(both).argmax(0), np.arange(len(rows))]
+        return rows, align.align(templates, rows, better, turns, self.pyramid, fine=True)
+
+    def _place_in_entry(self, rows: Ints) -> Ints:
+        """How many earlier rows belong to the same entry."""
+        owners = self._catalogue.owner[rows]
+        order = np.argsort(owners, kind="stable")
+        place = np.empty(len(rows), int)
+        place[order] = np.arange(len(rows)) - np.searchsorted(owners[order], owners[order])
+        return place

@@ -1,0 +1,178 @@
+"""The default likelihood for photos. Its parts are in `nextview_plugins.appearance`."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import cv2
+import numpy as np
+
+from nextview import (
+    EMPTY,
+    UNKNOWN,
+    Advice,
+    Context,
+    Entry,
+    Floats,
+    Hypotheses,
+    NextviewError,
+    ObservationModel,
+    Overlay,
+    Sighting,
+    State,
+    Track,
+    setting,
+)
+from nextview_plugins.appearance import advice, changes
+from nextview_plugins.appearance.bare import BareTable, is_blank
+from nextview_plugins.appearance.candidates import Candidates, View
+from nextview_plugins.appearance.catalogue import Catalogue
+from nextview_plugins.appearance.compare import cell_places
+from nextview_plugins.appearance.evidence import Evidence, Scales
+from nextview_plugins.appearance.lessons import lessons_of
+from nextview_plugins.appearance.likeness import Likeness
+from nextview_plugins.appearance.outlook import predict
+from nextview_plugins.appearance.pyramid import Pyramid
+from nextview_plugins.appearance.scan import Scan
+from nextview_plugins.appearance.shortlist import Shortlist
+from nextview_plugins.appearance.yaws import GRID_DEG, yaw_table
+
+_LEAST = 0.0  # the log ratio at which a look is worth following
+_FOLLOWED, _OUT_OF_REACH = 8, 14.0  # how many candidates are sought in every view, and how far behind they may be
+_BARE, _NOT_BARE = 3.0, -12.0  # log ratios for an empty table, against a stranger
+
+
+@attrs.frozen
+class AppearanceSettings:
+    strangers: float = setting(
+        0.2, doc="The share of runs expected to hold something never taught.", low=0.01, high=0.9
+    )
+
+
+@attrs.define(eq=False)
+class _Run:
+    candidates: Candidates
+    scales: Scales
+    empty_table: Pyramid | None
+    evidence: Evidence
+    total: Floats | float = 0.0  # the log-likelihood of all views so far
+    bare: float = 0.0
+    mono: bool = False
+    last: Sighting | None = None
+
+
+class Appearance:
+    """Finds taught views in the frame, verifies the best, and weighs them against strangers and bystanders."""
+
+    def __init__(self, settings: AppearanceSettings, context: Context) -> None:
+        library = context.library
+        numbers = np.flatnonzero([bool(entry.photos) for entry in library.entries])
+        self._entries = [library.entries[number] for number in numbers]
+        lessons = lessons_of(library, self._entries)
+        self._catalogue = Catalogue.of([lesson.templates for lesson in lessons])
+        self._lessons = [attrs.evolve(lesson, templates=self._catalogue.part(i)) for i, lesson in enumerate(lessons)]
+        self._symmetry = np.array([lesson.symmetry for lesson in lessons])
+        self._shortlist = Shortlist(self._catalogue.templates)
+        self._likeness = Likeness(self._catalogue)
+        self._bare = BareTable(self._catalogue.templates)
+
+        names = {name: index for index, name in enumerate(dict.fromkeys(entry.name for entry in self._entries))}
+        objects = np.array([names[entry.name] for entry in self._entries])
+        share = (1 - settings.strangers) / len(names) / np.bincount(objects)[objects] / len(GRID_DEG)
+
+        def column(each_entry: Sequence[float] | Floats, empty: float, unknown: float) -> np.ndarray:
+            return np.append(np.repeat(each_entry, len(GRID_DEG)), [empty, unknown])
+
+        yaws_deg = np.where(self._symmetry[:, None] > 0, GRID_DEG, np.nan)
+        self._hypotheses = Hypotheses(
+            names=tuple(names),
+            objects=column(objects, EMPTY, UNKNOWN),
+            yaw_deg=np.append(yaws_deg, [np.nan, np.nan]),
+            log_prior=np.log(column(share, 0.03, settings.strangers)),
+            entries=column(numbers, -1, -2),
+            symmetry=column(self._symmetry, 0, 0),
+        )
+        # One search now loads the compiled loops, so that the first run is as quick as any.
+        warm_up = Candidates(self._catalogue, self._symmetry)
+        warm_up.add(View(0, Scan(self._catalogue, self._shortlist, Pyramid(self._catalogue.templates.crop[0]))), _LEAST)
+
+    def hypotheses(self, state: State) -> Hypotheses:
+        return self._hypotheses
+
+    def score(self, sighting: Sighting, track: Track, state: State) -> Floats:
+        """The whole run is weighed again, since a new view can show what to look for in the old ones."""
+        angle_deg, image = sighting.viewpoint.angle_deg, sighting.frame.colour
+        if image is None or angle_deg is None:
+            raise NextviewError("objects taught from photos need a turntable's photos; teach meshes for depth scenes")
+        run, pyramid = self._run(track, state), Pyramid(image)
+        if is_blank(pyramid):
+            return np.zeros(len(self._hypotheses))
+        views = run.candidates.views
+        bare = (
+            self._bare.shows(pyramid, views[-1].scan.pyramid if views else None, run.empty_table)
+            if run.bare >= 0
+            else False
+        )
+        run.bare += _BARE if bare else _NOT_BARE
+        run.mono, run.last = pyramid.mono, sighting
+        run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid)), _LEAST)
+        if len(views) > 1:
+            evidence = run.scales.evidence()
+            reach = max(evidence.candidates.max(initial=-np.inf) - _OUT_OF_REACH, evidence.unseen)
+            ranked = zip(evidence.weighed, evidence.candidates, strict=True)
+            run.candidates.complete(
+                [
+                    each.candidate
+                    for rank, (each, score) in enumerate(ranked)
+                    if (rank < _FOLLOWED and score > reach) or each.beside > changes.PLAIN
+                ]
+            )
+            changes.check(run.candidates, self._likeness)
+        run.evidence = run.scales.evidence()
+        table = yaw_table(run.evidence, run.candidates, self._likeness, run.mono)
+        before, run.total = run.total, np.append(table, [run.bare, run.evidence.stranger])
+        return run.total - before
+
+    def _run(self, track: Track, state: State) -> _Run:
+        if self not in track.memory:
+            candidates, empty = Candidates(self._catalogue, self._symmetry), state.setup.empty_table
+            scales = Scales(candidates, state.setup.fixed_camera)
+            track.memory[self] = _Run(candidates, scales, None if empty is None else Pyramid(empty), scales.evidence())
+        run: _Run = track.memory[self]
+        return run
+
+    def observation_model(self, track: Track, state: State) -> ObservationModel:
+        run = self._run(track, state)
+        return predict(track.belief, run.evidence, run.candidates, self._likeness, state, run.mono)
+
+    def explain(self, track: Track, state: State) -> Overlay | None:
+        run = self._run(track, state)
+        last, leader = len(run.candidates.views) - 1, next(iter(run.evidence.weighed), None)
+        if run.last is not track.sightings[-1] or leader is None or last not in leader.shown:
+            return None
+        look, templates = leader.candidate.looks[last], self._catalogue.templates
+        places = cell_places(templates, np.array([look.row]), look.fit[None])[0]
+        places = (places / run.candidates.views[last].scan.pyramid.extent + 0.5).astype(np.float32)
+        mask = (templates.crop[look.row, ..., 3] > 127).view(np.uint8)
+        pixels = cv2.resize(places, mask.shape)
+        outlines = [
+            cv2.approxPolyDP(each, 0.7, True)[:, 0]
+            for each in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        ]
+
+        def points(found: np.ndarray) -> tuple[tuple[float, float], ...]:
+            return tuple((x, y) for x, y in found.astype(np.float64).round(4).tolist())
+
+        return Overlay(
+            outline=tuple(points(pixels[each[:, 1], each[:, 0]]) for each in outlines if len(each) > 2),
+            agrees=points(places[(look.inside > 0.7) & (look.agrees >= 0.5)]),
+            differs=points(places[(look.inside > 0.7) & (look.agrees < 0.5)]),
+            entry=self._entries[leader.candidate.entry].id,
+            shows_deg=round(look.shows_deg % 360, 1),
+        )
+
+    def advise(self, entries: Sequence[Entry]) -> Iterator[Advice]:
+        wanted = {entry.id for entry in entries}
+        new = [index for index, entry in enumerate(self._entries) if entry.id in wanted]
+        for index in new:
+            yield from advice.about_photos(self._entries[index], self._lessons[index])
+        yield from advice.about_look_alikes(self._entries, new, self._catalogue, self._likeness)

@@ -1,0 +1,106 @@
+"""Plans for the least expected time to a sure answer."""
+
+import attrs
+import numpy as np
+
+from nextview import Context, Decide, Floats, Ints, Move, ObservationModel, State, Track, setting
+from nextview_plugins.planners.threshold import ThresholdPlanner
+
+_NATS_A_VIEW = 3.0  # what a view beyond the two that are planned is expected to tell
+_HOPELESS = 0.5  # nats that all the remaining views together must promise
+_SHORTLIST = 8  # first moves that are followed by a second
+
+
+@attrs.frozen
+class LeastTimeSettings:
+    view_s: float = setting(0.15, doc="The time to capture and score one view.", low=0.001)
+
+
+class LeastTime(ThresholdPlanner):
+    """Looks two views ahead:
+
+        T(b, x) = 0 if b is sure, else min over v of cost(x, v) + view_s + sum over z of P(z | b, v) T(b', v)
+
+    Beyond that, the time left is estimated from the log-odds that are still missing.
+    """
+
+    def __init__(self, settings: LeastTimeSettings, context: Context) -> None:
+        self._view_s = settings.view_s
+
+    def choose(self, track: Track, state: State) -> Move | Decide:
+        model, layout = state.observation_model(track), state.setup.layout
+        mass = track.belief.p[model.hypotheses] if model.mass is None else model.mass
+        views, answers = np.flatnonzero(state.allowed), _answers(track, model.hypotheses, state)
+        leader = int(np.where(answers[(answers @ mass).argmax()], mass, -1).argmax())
+        rivals = ~answers[answers[:, leader].argmax()].astype(bool)
+        rival = int(np.where(rivals, mass, -1).argmax())
+        apart = _separation(model.probability[:, views], leader)
+        stuck = rivals & (apart.sum(1) < _HOPELESS)
+        if (
+            mass[stuck].sum() > state.max_error * (mass[stuck].sum() + mass[~rivals].sum())
+            and mass[stuck | ~rivals].sum() > 0.9 * mass.sum()
+        ):
+            names = (_name(track, model.hypotheses[row], False) for row in (leader, np.where(stuck, mass, -1).argmax()))
+            return Decide(track.id, "no view that is left tells {} from {}".format(*names))
+
+        cost_s = layout.cost_s[np.ix_(views, views)] + self._view_s
+        usual_s = float(np.quantile(layout.cost_s, 0.3)) + self._view_s
+
+        def left_s(joint: Floats) -> Floats:
+            """The estimated time left, times the probability of getting there; `joint` is (hypotheses, ...)."""
+            total = joint.sum(0)
+            best = np.tensordot(answers, joint, 1).max(0)
+            missing = np.log((total - best).clip(1e-30) / best.clip(1e-30) * (1 - state.max_error) / state.max_error)
+            return np.asarray(total * usual_s * np.where(missing > 0, 0.6 + missing / _NATS_A_VIEW, 0))
+
+        probability = model.probability[:, views]
+        joint = (mass / mass.sum())[:, None, None] * probability  # (K, V, Z)
+        first_s, after_s = state.cost_s[views] + self._view_s, left_s(joint)
+        short = np.argsort(first_s + after_s.sum(1), kind="stable")[:_SHORTLIST]
+        totals = (first_s + after_s.sum(1))[short]
+        if len(views) > 1 and joint.size * probability[0].size < 2e7:
+            for index, first in enumerate(short):
+                open_ = np.flatnonzero(after_s[first] > 1e-3 * usual_s)
+                reach = joint[:, first, open_]
+                second_s = left_s(reach[:, :, None, None] * probability[:, None]).sum(2) + np.outer(
+                    reach.sum(0), cost_s[first]
+                )
+                # The model does not know that the second view repeats the first if it is close by.
+                second_s[:, cost_s[first] < 0.6 * usual_s] += 0.5 * after_s[first, open_, None]
+                second_s[:, first] = np.inf
+                totals[index] = first_s[first] + second_s.min(1).sum()
+        best = short[totals.argmin()]
+        why = _why(track, model, leader, rival, apart[rival, best], views[best], state)
+        return Move(layout.viewpoints[views[best]], why, track.id)
+
+
+def _answers(track: Track, rows: Ints, state: State) -> Floats:
+    """(answers, K) 1 where a hypothesis gives that answer."""
+    objects, tolerance = track.belief.hypotheses.objects[rows], state.request.yaw_tolerance_deg
+    same = objects[:, None] == objects
+    if tolerance is not None:
+        same &= np.array([np.abs(track.belief.yaw_errors_deg(row, rows)) <= tolerance for row in rows])
+    return np.unique(same, axis=0).astype(np.float64)
+
+
+def _separation(probability: Floats, leader: int) -> Floats:
+    """(K, V) the Bhattacharyya distance of each hypothesis's outcomes from the leader's."""
+    return np.asarray(-np.log(np.sqrt(probability * probability[leader]).sum(2) + 1e-12))
+
+
+def _name(track: Track, row: int, with_yaw: bool) -> str:
+    verdict = track.belief.verdict(int(row))
+    name = verdict.object or {"unknown": "a stranger", "empty": "an empty table"}[verdict.outcome]
+    return f"{name} at {track.belief.hypotheses.yaw_deg[row]:.0f} degrees" if with_yaw else name
+
+
+def _why(track: Track, model: ObservationModel, leader: int, rival: int, apart: float, view: int, state: State) -> str:
+    rows = model.hypotheses[[leader, rival]]
+    one, other = (_name(track, row, len(set(track.belief.hypotheses.objects[rows])) == 1) for row in rows)
+    if model.mass is not None and track.belief.answers[:-2].max() < 0.2:
+        why = "nothing taught has shown yet, so it looks from a new side"
+    else:
+        why = f"to tell {one} from {other}" if apart > 0.05 else f"on the way to telling {one} from {other}"
+    if model.blocked is not None and model.blocked[state.visited[-1].index] > model.blocked[view] + 0.2:
+        why += "; it is probably less hidden there"
+    return why

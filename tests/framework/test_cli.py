@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support.photos import write_spin
+
+from nextview import encode_image, wrap_deg
+from nextview.cli import main
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cli")
+    for seed, name in enumerate(("bean can", "corn can", "pea can")):
+        write_spin(folder / "objects" / name, seed)
+    write_spin(folder / "case1", 1, yaw_deg=47)
+    write_spin(folder / "stranger", 9)
+    main(["teach", str(folder / "lib"), str(folder / "objects")])
+    return folder
+
+
+@pytest.fixture
+def nextview(folder, capsys, monkeypatch):
+    monkeypatch.chdir(folder)
+
+    def run(*words):
+        capsys.readouterr()
+        main(words)
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_identify_prints_one_decision_a_line(nextview):
+    known, stranger = map(json.loads, nextview("identify", "lib", "case1", "stranger", "--json").splitlines())
+    assert (known["source"], known["track"], known["outcome"], known["object"]) == (
+        "case1",
+        0,
+        "identified",
+        "corn can",
+    )
+    assert known["confidence"] > 0.99
+    assert abs(wrap_deg(known["yaw_deg"] - 47)) < 4
+    assert (known["views"][0], known["pose"]) == (0, None)
+    assert known["compute_s"] > 0
+    assert (stranger["outcome"], stranger["object"], stranger["yaw_deg"]) == ("unknown", None, None)
+    assert len(set(stranger["views"])) == len(stranger["views"])
+    assert stranger["travel_deg"] == np.abs(wrap_deg(np.diff(stranger["views"]))).sum()
+
+
+def test_out_of_views_is_undecided(nextview):
+    decision = json.loads(nextview("identify", "lib", "stranger", "--json", "--max-views", "1"))
+    assert (decision["outcome"], decision["views"]) == ("undecided", [0])
+
+
+def test_only_the_views_that_the_planner_asks_for_are_read(nextview, folder):
+    views = json.loads(nextview("identify", "lib", "case1", "--json"))["views"]
+    for path in write_spin(folder / "spoilt", 1, yaw_deg=47).iterdir():
+        if int(path.stem) not in views:
+            path.write_bytes(b"junk")
+    assert "corn can" in nextview("identify", "lib", "spoilt")
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_blank_frames_are_no_evidence(nextview, folder, level):
+    for path in write_spin(folder / f"blank{level}", 1).iterdir():
+        path.write_bytes(encode_image(np.full((120, 160, 3), level, np.uint8)))
+    decision = json.loads(nextview("identify", "lib", f"blank{level}", "--json"))
+    assert decision["outcome"] == "undecided"
+    assert len(set(decision["candidates"].values())) == 1
+
+
+def test_library_lists_and_forgets(nextview):
+    nextview("teach", "small", "objects/pea can", "objects/bean can")
+    nextview("library", "small", "--forget", "pea can")
+    assert nextview("library", "small") == "bean can: 18 photos\n"
+    nextview("library", "small", "--forget", "bean can")
+    with pytest.raises(SystemExit, match="is empty"):
+        nextview("identify", "small", "case1")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("identify lib case1 --method binary-c", "did you mean 'binary-"),
+        ("identify nowhere case1", "no library at nowhere"),
+        ("identify lib nowhere", "nowhere"),
+        ("identify lib", "at least one recording"),
+        ("identify lib case1 --max-error 2", "max_error must be at most"),
+        ("identify lib case1 --interest pea", "unknown object 'pea'"),
+        ("identify lib case1 --jsno", "--jsno"),
+        ("teach lib nowhere", "does not exist"),
+        ("teach lib objects", "--replace"),
+        ("tech", "tech"),
+    ],
+)
+def test_a_mistake_gets_one_line(nextview, words, cause):
+    with pytest.raises(SystemExit, match=cause) as raised:
+        nextview(*words.split())
+    assert "\n" not in raised.value.code
+
+
+def test_listing_plugins_imports_nothing_heavy():
+    code = "import sys; from nextview.cli import main; main(['plugins', '--json']); print(*sys.modules)"
+    listed, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert {"kind": "camera", "name": "replay", "package": "nextview"}.items() <= next(
+        each for each in json.loads(listed) if each["name"] == "replay"
+    ).items()
+    assert not {"cv2", "numba", "open3d", "pyrealsense2", "serialx", "trimesh"} & set(modules.split())

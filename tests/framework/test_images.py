@@ -1,0 +1,50 @@
+import numpy as np
+import PIL.Image
+import pytest
+
+from nextview import NextviewError, encode_image, read_image
+
+PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (3, 4, 3)), np.ones((16, 16, 1))).astype(np.uint8)
+
+
+@pytest.mark.parametrize("suffix", ["png", "TIFF", "bmp", "webp"])
+def test_every_format_gives_the_same_pixels(tmp_path, suffix):
+    PIL.Image.fromarray(PICTURE).save(tmp_path / f"照片 é.{suffix}", lossless=True)
+    assert (read_image(tmp_path / f"照片 é.{suffix}") == PICTURE).all()
+
+
+def test_a_phone_photo_is_turned_upright(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(np.rot90(PICTURE)).save(tmp_path / "a.jpg", exif=exif, quality=98, subsampling=0)
+    assert np.abs(read_image(tmp_path / "a.jpg").astype(int) - PICTURE).max() < 8
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_sixteen_bits_become_eight(tmp_path, suffix):
+    PIL.Image.fromarray(PICTURE[..., 0].astype(np.uint16) * 257).save(tmp_path / f"a.{suffix}")
+    assert (read_image(tmp_path / f"a.{suffix}") == PICTURE[..., 0]).all()
+
+
+def test_alpha_is_kept_only_where_it_hides_something(tmp_path):
+    alpha = np.full(PICTURE.shape[:2], 255, np.uint8)
+    (tmp_path / "opaque.png").write_bytes(encode_image(np.dstack([PICTURE, alpha])))
+    alpha[:16] = 0
+    (tmp_path / "cut.png").write_bytes(encode_image(np.dstack([PICTURE, alpha])))
+    assert (read_image(tmp_path / "opaque.png", alpha=True) == PICTURE).all()
+    assert (read_image(tmp_path / "cut.png", alpha=True)[..., 3] == alpha).all()
+    assert not read_image(tmp_path / "cut.png")[:16].any()
+
+
+@pytest.mark.parametrize("content", [b"", b"not a picture", encode_image(PICTURE, "jpeg")[:-150]])
+def test_a_damaged_file_is_named(tmp_path, content):
+    (tmp_path / "bad.jpg").write_bytes(content)
+    with pytest.raises(NextviewError, match=r"bad\.jpg"):
+        read_image(tmp_path / "bad.jpg")
+
+
+@pytest.mark.parametrize("side", [9000, 60000])
+def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
+    (tmp_path / "huge.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())
+    with pytest.raises(NextviewError, match="megapixels"):
+        read_image(tmp_path / "huge.pgm")
