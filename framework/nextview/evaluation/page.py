@@ -92,7 +92,7 @@ def _charts(report: Mapping[str, Any], runs: Mapping[str, Sequence[Run]]) -> lis
 
     return [
         charts.by_views("Taught objects that lead the belief", [method["by_views"]["leading"] for method in methods]),
-        charts.by_views("Taught objects already named rightly", [method["by_views"]["named"] for method in methods]),
+        charts.by_views("Taught objects named by then", [method["by_views"]["named"] for method in methods]),
         charts.reliability([method["calibration"] for method in methods]),
         charts.cumulative("Yaw error, of right names", "degrees, at most", errors("yaw_error_deg"), 30),
         charts.cumulative(

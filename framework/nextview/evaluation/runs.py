@@ -19,6 +19,7 @@ from nextview.library import Library
 from nextview.method import MethodChoice
 from nextview.records import Request
 from nextview.registry import Registry
+from nextview.render import Pinhole
 from nextview.search import Recogniser, Search, Step
 from nextview.views import Frame, Setup, Viewpoint
 
@@ -154,15 +155,20 @@ class _Watched:
 
 
 def _picture(viewed: loop.Viewed, run: Run) -> bytes:
-    """A small frame, with a ring round each failure whose place is known."""
+    """A small frame. Failures whose place is known are ringed, and the frame is cropped to them."""
     frame, pose = viewed.frame, viewed.viewpoint.world_from_camera
     if frame.colour is None:
         image = cv2.applyColorMap(cv2.convertScaleAbs(np.asarray(frame.depth_m), alpha=128), cv2.COLORMAP_BONE)
     else:
         image = frame.colour.copy()
-    for failure in run.failures:
-        if failure.centre_m and frame.intrinsics is not None:
-            centre = np.linalg.solve(np.eye(4) if pose is None else pose, [*failure.centre_m, 1])[:3].astype(float)
-            at, width = geometry.project(centre, frame.intrinsics).clip(-1e4, 1e4).astype(int), image.shape[1]
-            cv2.circle(image, at.tolist(), width // 12, (255, 40, 200), max(width // 120, 1), cv2.LINE_AA)
+    places = [failure.centre_m for failure in run.failures if failure.centre_m]
+    if places and frame.intrinsics is not None:
+        size = np.array(image.shape[1::-1])
+        camera = Pinhole(frame.intrinsics, size[0], size[1], np.eye(4) if pose is None else pose)
+        marks, radius = camera.pixels(np.array(places)).clip(0, size).astype(int), size[0] // 14
+        for mark in marks.tolist():
+            cv2.circle(image, mark, int(radius), (255, 40, 200), max(int(radius) // 16, 1), cv2.LINE_AA)
+        window = (size * min(((np.ptp(marks, axis=0) + 4 * radius) / size).max(), 1)).astype(int)
+        left, top = ((marks.min(0) + marks.max(0) - window) // 2).clip(0, size - window)
+        image = image[top : top + window[1], left : left + window[0]]
     return encode_image(np.asarray(image, np.uint8), "jpeg", PICTURE_SIDE)

@@ -38,4 +38,3 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         yield Plugin("likelihood", name, factory, f"{factory}Settings", f"{summary}.")
         yield from (_method(name, name, algorithm, summary) for algorithm in "ab")
     yield _method("filtered", "independent", "a", "Visual words that survive Hough voting", filtered=True)
-    yield Plugin("likelihood", "binary-b", f"{_PAPER}.likelihoods:Binary", f"{_PAPER}.likelihoods:BinarySettings")

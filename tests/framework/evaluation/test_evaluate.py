@@ -126,6 +126,17 @@ def test_every_method_gets_the_same_simulated_episodes_and_options_reach_their_p
     assert max(len(row["views"]) for row in report["episodes"]) == 2
 
 
+def test_on_a_simulated_table_every_object_is_scored_and_a_failure_is_pictured(tmp_path):
+    # No single view can be this sure, so there is something to picture.
+    request = Request(max_views=1, max_error=1e-6)
+    sim = {"count": 2, "strangers": 0.5, "table": {"objects": 4}}
+    (row,) = nextview.evaluate("sim:table", episodes=1, sim=sim, request=request, out=tmp_path, jobs=1)["episodes"]
+    taught = [score for score in row["scores"] if score["kind"] == "taught"]
+    assert len(row["scores"]) == 4
+    assert taught and all(score["leading"] == [True] for score in taught)
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/jpeg") == 1
+
+
 def test_a_sample_of_recordings_can_be_scored_against_a_library_that_is_left_as_it_was(dataset, tmp_path):
     library = nextview.teach(tmp_path, dataset / "objects").library
     report = nextview.evaluate(
