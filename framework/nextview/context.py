@@ -1,17 +1,19 @@
 """What a perception plugin is given when it is built."""
 
+import hashlib
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import attrs
-import numpy as np
 
+from nextview import checks
 from nextview.contracts import Extractor
 from nextview.errors import NextviewError, PluginError
 from nextview.images import read_image
 from nextview.library import Arrays, Entry, Library
-from nextview.registry import Plugin, Registry
+from nextview.registry import FAILURES, Plugin, Registry
 from nextview.views import Frame, Sighting, Viewpoint
 
 T = TypeVar("T")
@@ -23,7 +25,7 @@ def call(plugin: Plugin, function: Callable[..., T], *arguments: object, passing
         return function(*arguments)
     except (NextviewError, passing):
         raise
-    except Exception as error:
+    except FAILURES as error:
         raise PluginError(f"{plugin} failed: {error!r}") from error
 
 
@@ -32,7 +34,7 @@ class Features(Generic[T]):
     """One extractor's features: computed once for a sighting, and cached on disk for the library's photos."""
 
     plugin: Plugin
-    key: str  # differs with the extractor and its settings; for cache keys
+    key: str  # differs with the extractor, its code and its settings; for cache keys
     gives: type[T]
     _extractor: Extractor
     _library: Library
@@ -57,13 +59,7 @@ class Features(Generic[T]):
         return [gives(**{name: arrays[f"{index}.{name}"] for name in fields}) for index in range(len(entry.photos))]
 
     def _extract(self, sighting: Sighting) -> T:
-        features = call(self.plugin, self._extractor.extract, sighting)
-        if not isinstance(features, self.gives) or not attrs.has(type(features)):
-            raise PluginError(f"{self.plugin} returned {type(features).__name__}, not {self.gives.__name__}")
-        for name, array in attrs.asdict(features).items():  # type: ignore[arg-type]
-            if not np.isfinite(array).all():
-                raise PluginError(f"{self.plugin} returned NaN or infinity in {name}")
-        return features
+        return checks.features(self.plugin, call(self.plugin, self._extractor.extract, sighting), self.gives)
 
 
 @attrs.frozen(eq=False)
@@ -86,8 +82,16 @@ class Context:
         plugin = self.registry.plugin("extractor", extractor)
         settings = plugin.configure(self._extractor_settings.get(extractor, {}), self._folder, f"extractor.{extractor}")
         built = self.shared(("extractor", extractor), lambda: plugin.build(settings, self))
-        if not isinstance(built, Extractor):
-            raise PluginError(f"{plugin} is not an Extractor: it needs `gives` and `extract`")
-        if not issubclass(built.gives, needs):
-            raise PluginError(f"{plugin} gives {built.gives.__name__}, but {needs.__name__} are needed here")
-        return Features(plugin, f"{plugin.package} {extractor} {settings!r}", built.gives, built, self.library)
+        if not isinstance(built, Extractor) or not isinstance(built.gives, type) or not attrs.has(built.gives):
+            raise PluginError(f"{plugin} is not an Extractor: it needs `extract`, and an attrs class as `gives`")
+        gives: type = built.gives
+        if not issubclass(gives, needs):
+            raise PluginError(f"{plugin} gives {gives.__name__}, but {needs.__name__} are needed here")
+        key = f"{plugin.package} {plugin.name} {_code_digest(built)} {settings!r}"
+        return Features(plugin, key, gives, built, self.library)
+
+
+def _code_digest(extractor: Extractor) -> str:
+    """Differs when the extractor's module is edited or upgraded, so that it never meets its old features."""
+    file = Path(getattr(sys.modules.get(type(extractor).__module__), "__file__", None) or "")
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else ""
