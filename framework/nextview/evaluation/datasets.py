@@ -11,10 +11,11 @@ import numpy as np
 from natsort import natsorted
 
 from nextview.errors import NextviewError
+from nextview.library import Library
 from nextview.parallel import parallel_map
 from nextview.registry import Registry
 from nextview.rig import Camera, DriverContext, Rig, Simulated
-from nextview.settings import structure
+from nextview.settings import structure, unknown_name
 from nextview.sources import Source
 
 MAX_EPISODES = 100_000
@@ -115,6 +116,13 @@ def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: 
 def truth_of(episode: Episode, rig: Rig) -> tuple[Truth, ...]:
     """After the run."""
     return _truths(cast(Simulated, rig.camera).truth(), "sim") if episode.truth is None else episode.truth
+
+
+def check_taught(truths: Sequence[Truth], library: Library, where: str) -> None:
+    """Scoring against the wrong library would only give a page of failures."""
+    for truth in truths:
+        if truth.object and truth.object not in library.names:
+            raise NextviewError(f"{where}: {unknown_name('object', truth.object, library.names)}")
 
 
 def _truths(listed: object, where: str) -> tuple[Truth, ...]:

@@ -14,14 +14,13 @@ import attrs
 
 from nextview.errors import NextviewError
 from nextview.evaluation import page, statistics
-from nextview.evaluation.datasets import MAX_EPISODES, Episode, Recordings, Simulation, open_dataset
+from nextview.evaluation.datasets import MAX_EPISODES, Episode, Recordings, Simulation, check_taught, open_dataset
 from nextview.evaluation.runs import Run, Trial
 from nextview.library import Library
 from nextview.method import MethodChoice
 from nextview.parallel import parallel_map, workers
 from nextview.records import Request
 from nextview.registry import Registry
-from nextview.settings import unknown_name
 from nextview.teaching import teach
 
 Methods = str | MethodChoice | Iterable[str | MethodChoice] | Mapping[str, str | MethodChoice]
@@ -63,7 +62,8 @@ def evaluate(
         teaching = None
         if taught is None:
             taught, teaching = _teach(source, Path(scratch))
-        _check_names(listed, taught)
+        for episode in listed:
+            check_taught(episode.truth or (), taught, f"truth.json, {episode.name}")
         trial = Trial(uuid.uuid4().hex, source, taught.path.resolve(), choices, request, registry)
         try:
             prepare_s = {label: _prepare_s(trial, listed[0], label) for label in choices}
@@ -138,15 +138,6 @@ def _teach(source: Recordings | Simulation, scratch: Path) -> tuple[Library, dic
         "surfaces": sum(bool(entry.surface) for entry in taught.entries),
         "advice": [advice.text for advice in taught.advice],
     }
-
-
-def _check_names(episodes: Sequence[Episode], library: Library) -> None:
-    for episode in episodes:
-        for truth in episode.truth or ():
-            if truth.object and truth.object not in library.names:
-                raise NextviewError(
-                    f"truth.json, {episode.name}: {unknown_name('object', truth.object, library.names)}"
-                )
 
 
 def _prepare_s(trial: Trial, episode: Episode, method: str) -> float:

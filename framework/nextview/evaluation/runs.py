@@ -12,7 +12,7 @@ import numpy as np
 
 from nextview import geometry, loop
 from nextview.errors import NextviewError
-from nextview.evaluation.datasets import Episode, Recordings, Simulation, truth_of
+from nextview.evaluation.datasets import Episode, Recordings, Simulation, check_taught, truth_of
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
 from nextview.images import encode_image
 from nextview.library import Library
@@ -109,6 +109,7 @@ class Bench:
             async with trial.dataset.rig(episode, trial.registry) as rig:
                 decisions = await loop.run(rig, watched, trial.request, viewed.append)
                 truths = truth_of(episode, rig)
+            check_taught(truths, self._library, "the library lacks an object of this episode")
         except NextviewError as error:
             raise NextviewError(f"{method} on episode {episode.name}: {error}") from error
         scores = score(truths, decisions, watched.courses(), self._shape, trial.request.yaw_tolerance_deg)

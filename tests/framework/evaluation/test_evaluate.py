@@ -144,6 +144,8 @@ def test_a_sample_of_recordings_can_be_scored_against_a_library_that_is_left_as_
     )
     assert (report["teaching"], [row["method"] for row in report["episodes"]]) == (None, ["mine"] * 2)
     assert nextview.Library.open(tmp_path) == library
+    with pytest.raises(NextviewError, match="the library lacks an object of this episode"):
+        nextview.evaluate("sim:household", "binary-b", episodes=1, sim=SIM, library=tmp_path)
 
 
 @pytest.mark.parametrize(
