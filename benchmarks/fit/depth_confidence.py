@@ -111,7 +111,7 @@ def report(results):
         print(f"chance of a miss {low} to {high}: {missed[band].sum():.0f} missed of {band.sum()}")
 
 
-def main(meshes, scenes="400"):
+def main(meshes, scenes="360"):
     with tempfile.TemporaryDirectory() as folder:
         libraries = [
             nextview.teach(Path(folder, str(generated)), *world(Path(meshes), generated).lessons()).library

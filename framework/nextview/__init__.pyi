@@ -63,6 +63,7 @@ from .search import Bounding as Bounding
 from .search import Recogniser as Recogniser
 from .settings import NoSettings as NoSettings
 from .settings import setting as setting
+from .settings import unknown_name as unknown_name
 from .sources import Source as Source
 from .sources import find_sources as find_sources
 from .spins import read_spin as read_spin

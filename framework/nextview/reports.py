@@ -21,7 +21,7 @@ def belief_report(
     rows = rows[~np.isnan(table.yaw_deg[rows])]
     bins, which = np.unique(np.round(table.yaw_deg[rows] / _YAW_BIN_DEG) * _YAW_BIN_DEG % 360, return_inverse=True)
     mass = np.bincount(which, np.exp(belief.log_p[rows] - belief.log_p[rows].max(initial=-1e300)))
-    camera = state.setup.camera_at(state.visited[-1])
+    camera = state.visited[-1].world_from_camera
     return BeliefReport(
         track=track.id,
         state=track.state,

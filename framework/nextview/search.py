@@ -1,5 +1,6 @@
 """The perception half of the loop: locate, score, update the belief, plan, decide. No I/O."""
 
+import functools
 from typing import Any, Protocol, runtime_checkable
 
 import attrs
@@ -25,6 +26,7 @@ from nextview.contracts import (
 from nextview.errors import NextviewError, PluginError, SceneChanged
 from nextview.library import Library
 from nextview.method import MethodChoice
+from nextview.observation import Judge, LearntModel
 from nextview.records import BeliefReport, Decision, Request
 from nextview.registry import Kind, Registry
 from nextview.settings import unknown_name
@@ -61,6 +63,7 @@ class Recogniser:
         *,
         has_depth: bool = False,
         registry: Registry | None = None,
+        ready: bool = True,
     ) -> None:
         choice = MethodChoice(method) if isinstance(method, str) else method
         registry = registry or Registry.installed()
@@ -83,6 +86,25 @@ class Recogniser:
         self.likelihood: Likelihood = built["likelihood"]
         self.planner: Planner = built["planner"]
         self.refiner: Refiner | None = built.get("refiner")
+        seeing = {kind: (str(parts[kind][0]), parts[kind][1]) for kind in ("tracker", "likelihood")}
+        self._learn = functools.partial(
+            LearntModel,
+            library,
+            (seeing, choice.changes.get("extractor")),
+            functools.partial(_judge, library, choice, has_depth, registry),
+            self.method.sensor == "depth",
+        )
+        if (
+            ready
+            and getattr(self.planner, "needs_observation_model", False)
+            and not isinstance(self.likelihood, Predicting)
+        ):
+            _ = self.learnt_model
+
+    @functools.cached_property
+    def learnt_model(self) -> LearntModel:
+        """Learnt at the start for a planner that has `needs_observation_model`, and otherwise when first asked for."""
+        return self._learn()
 
     def search(self, setup: Setup, request: Request) -> "Search":
         if self.method.sensor == "depth" and not setup.has_depth:
@@ -91,6 +113,11 @@ class Recogniser:
             if name not in self.library.names:
                 raise unknown_name("object", name, self.library.names)
         return Search(self, setup, request)
+
+
+def _judge(library: Library, choice: MethodChoice, has_depth: bool, registry: Registry) -> Judge:
+    recogniser = Recogniser(library, choice, has_depth=has_depth, registry=registry, ready=False)
+    return lambda setup, frame: recogniser.search(setup, Request()).glance(frame)
 
 
 class Search:
@@ -110,6 +137,7 @@ class Search:
 
     def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool = False) -> Step:
         """Take in one view. With `last`, there will be no other, so every track is decided."""
+        viewpoint = attrs.evolve(viewpoint, world_from_camera=self.state.setup.camera_at(viewpoint))
         self.state.visited.append(viewpoint)
         try:
             return self._step(self._update(frame, viewpoint), last)
@@ -120,6 +148,11 @@ class Search:
         self.state = attrs.evolve(self.state, tracks={}, visited=[viewpoint], memory={}, restarts=restarts)
         self._decisions.clear()
         return self._step(self._update(frame, viewpoint), last, "the object changed, so the run started again; ")
+
+    def glance(self, frame: Frame) -> Belief | None:
+        """The first track's belief after one frame from the first viewpoint, with no planning."""
+        self.state.visited.append(viewpoint := self.state.setup.layout.viewpoints[0])
+        return next((track.belief for track in self._update(frame, viewpoint)), None)
 
     def refuse(self, viewpoint: Viewpoint, last: bool = False) -> Step:
         """Plan again, without a viewpoint that the positioner cannot reach."""
@@ -176,9 +209,9 @@ class Search:
         track.sightings.append(sighting)
 
     def _observation_model(self, track: Track) -> ObservationModel:
-        likelihood, plugins = self._parts.likelihood, self._parts.plugins
+        likelihood = self._parts.likelihood
         if not isinstance(likelihood, Predicting):
-            raise PluginError(f"{plugins['planner']} needs an observation model, and {plugins['likelihood']} has none")
+            return self._parts.learnt_model(track, self.state)
         model: ObservationModel = self._call("likelihood", likelihood.observation_model, track)
         return model
 

@@ -9,6 +9,7 @@ from nextview import Bools, Floats, NextviewError, State, Track, Viewpoint, geom
 CELL_M = 0.02
 _HALF_M = 0.8  # of the grid's side, unless the table's bounds are given
 _MAX_CELLS = 200  # along a side
+_MOST_CELLS = 300  # that are traced to each viewpoint
 _LOWEST_M = 0.02  # a cell is seen once the camera has looked this close over it
 _COMMON_SHARE = 0.7  # without bounds, the table is what this share of the viewpoints have in their frame
 
@@ -34,6 +35,7 @@ class TableTracker:
     def __init__(self, settings: TableSettings, largest_m: float) -> None:
         self._settings = settings
         self._bounds = geometry.Bounds(settings.range_m, settings.table_m, largest_m)
+        _clear(np.zeros((1, 1)), np.ones((1, 3)), np.zeros((1, 3)), 0.0)  # loads its compiled code before any run
 
     def permits(self, viewpoint: Viewpoint) -> bool:
         least_m, pose = self._settings.min_camera_height_m, viewpoint.world_from_camera
@@ -87,14 +89,16 @@ class TableMap:
         inside[inside] = (depth_m == 0) | (depth_m > local[:, 2] - CELL_M)
         self._unseen[self._unseen] = ~inside
 
-    def unseen(self) -> Floats:
-        """(N, 3) the middles of the cells where an object could still be hidden."""
+    def revealed_m2(self) -> Floats:
+        """(V,) how much each viewpoint would show of the table where an object could still be hidden."""
         room = (self._unseen & (self._heights_m < _LOWEST_M)).astype(np.uint8)
-        return np.asarray(self._points[cv2.erode(room, np.ones((2, 2), np.uint8)) > 0])
+        unseen = self._points[cv2.erode(room, np.ones((2, 2), np.uint8)) > 0]
+        step = len(unseen) // _MOST_CELLS + 1
+        return np.asarray(self._visible(unseen[::step]).sum(1) * step * CELL_M**2)
 
-    def visible(self, cameras: Floats, points: Floats, clearance_m: float = 0.0) -> Bools:
+    def _visible(self, points: Floats, clearance_m: float = 0.0) -> Bools:
         """(V, N) whether each camera would see each point. What is within `clearance_m` of a point cannot hide it."""
-        grid_from_world = np.linalg.inv(self.world_from_grid)
+        cameras, grid_from_world = self.cameras, np.linalg.inv(self.world_from_grid)
         eyes, targets = geometry.apply(grid_from_world, cameras[:, :3, 3]), geometry.apply(grid_from_world, points)
         return self._in_frame(cameras, points) & _clear(self._heights_m, eyes, targets, clearance_m)
 
@@ -106,8 +110,8 @@ class TableMap:
         points = np.vstack([np.asarray(each.region.points_m) for each in shown]).astype(float)
         middle, sizes = points.mean(0), np.array([len(np.asarray(each.region.points_m)) for each in shown])
         radius_m = float(np.linalg.norm(points - middle, axis=1).mean())
-        visible = self.visible(self.cameras, points[:: len(points) // 12 + 1], 2 * radius_m).mean(1)
-        poses = [state.setup.camera_at(each.viewpoint) for each in shown]
+        visible = self._visible(points[:: len(points) // 12 + 1], 2 * radius_m).mean(1)
+        poses = [each.viewpoint.world_from_camera for each in shown]
         earlier = geometry.unit(np.array([np.zeros(3) if pose is None else pose[:3, 3] for pose in poses]) - middle)
         cosines = geometry.unit(self.cameras[:, :3, 3] - middle) @ earlier.T
         return np.asarray(visible * (1 - (np.maximum(cosines, 0) ** 2 * sizes / sizes.max()).max(1)))
@@ -115,6 +119,12 @@ class TableMap:
     def _in_frame(self, cameras: Floats, points: Floats) -> Bools:
         pixels = geometry.project((points - cameras[:, None, :3, 3]) @ cameras[:, :3, :3], self._intrinsics)
         return np.asarray(((pixels >= 0) & (pixels <= np.subtract(self._shape[::-1], 1))).all(-1))
+
+
+def world_from_table(state: State) -> Floats:
+    """A frame on the table, with z up. It is the world itself until a table is found."""
+    table = TableMap.of(state)
+    return table.world_from_grid if table else np.eye(4)
 
 
 @jit

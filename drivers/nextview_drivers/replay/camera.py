@@ -1,10 +1,12 @@
 import asyncio
+import time
 from pathlib import Path
 from typing import Protocol
 
 import attrs
 
 from nextview import DriverContext, Frame, Layout, NextviewError, Setup, Viewpoint, setting
+from nextview.rig import RUN_FILE, RecordedRun
 from nextview_drivers.replay.depth import CAMERAS, CLOUDS, BopRecording, CloudRecording
 from nextview_drivers.replay.spin import SpinRecording
 
@@ -25,6 +27,8 @@ class Recording(Protocol):
 
 def _recording(settings: ReplaySettings) -> Recording:
     path = settings.path
+    if (path / RUN_FILE).exists():
+        return RecordedRun(path)
     if (path / CAMERAS).exists() or (path / "depth").is_dir():
         return BopRecording(path, settings.settle_s)
     clouds = [each for each in (path, *path.glob("[!.]*")) if each.suffix.lower() in CLOUDS and not each.is_dir()]
@@ -40,20 +44,25 @@ class Replay:
         self._recording = _recording(settings)
         self.has_depth = self._recording.setup.has_depth
         self.positioner = self
+        self._run = self._recording if isinstance(self._recording, RecordedRun) else None
+        self.request = self._run.request if self._run else None
 
     async def open(self) -> None:
         pass
 
     async def next_scene(self) -> Setup:
+        if self._run:
+            self._run.rewind()
         return self._recording.setup
 
     def layout(self) -> Layout:
         return self._recording.setup.layout
 
     async def move(self, viewpoint: Viewpoint) -> Viewpoint:
-        return viewpoint
+        return self._run.reach(viewpoint) if self._run else viewpoint
 
     async def capture(self, viewpoint: Viewpoint, after_s: float) -> Frame:
+        await asyncio.sleep(after_s - time.monotonic())
         return await asyncio.to_thread(self._recording.frame, viewpoint)
 
     async def halt(self) -> None:

@@ -96,9 +96,7 @@ class Table:
 
     def __init__(self, settings: SimSettings) -> None:
         self.settings, self._catalogue = settings, Catalogue(settings)
-        self._layout = Layout.sphere(
-            viewsphere((0, 0, 0.05), settings.table.distance_m, 42, 0, (25, 45, 65)), free=True
-        )
+        self._layout = Layout.sphere(viewsphere((0, 0, 0.05), settings.table.distance_m), free=True)
 
     def lessons(self, share: slice = slice(None)) -> list[Source]:
         things = map(self._catalogue.taught, range(self._catalogue.count)[share])

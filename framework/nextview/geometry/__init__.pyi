@@ -17,7 +17,7 @@ from .points import clusters as clusters
 from .points import means as means
 from .points import normals_of as normals_of
 from .points import voxels as voxels
-from .sampling import splats as splats
+from .sampling import drawable as drawable
 from .scans import GAP_M as GAP_M
 from .scans import Bounds as Bounds
 from .scans import Scan as Scan

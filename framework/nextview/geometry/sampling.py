@@ -23,7 +23,7 @@ def sample(surface: Surface) -> tuple[Floats, Floats, Floats, float]:
         points, normals, colours, spacing = _from_cloud(surface, rng)
         sides = np.ones((1, len(points)), bool)
         if surface.normals is None:
-            sides = _open_sides(points, normals, splats(points, normals, spacing), 1.5 * spacing, rng)
+            sides = _open_sides(points, normals, _splats(points, normals, spacing), 1.5 * spacing, rng)
     else:
         points, normals, colours, spacing = _from_mesh(surface, rng)
         sides = _open_sides(points, normals, surface, 0.3 * spacing, rng)
@@ -33,8 +33,16 @@ def sample(surface: Surface) -> tuple[Floats, Floats, Floats, float]:
     return points[rows] + _SHEET_M * normals * (sides.sum(0)[rows, None] > 1), normals, colours[rows], spacing
 
 
-def splats(points: Floats, normals: Floats, spacing: float) -> Surface:
-    """A mesh that stands in for a cloud: a small triangle across each point."""
+def drawable(surface: Surface) -> Surface:
+    """The surface itself if it is a mesh, and otherwise a mesh that stands in for the cloud."""
+    if surface.faces is not None:
+        return surface
+    points, normals, _, spacing = _from_cloud(surface, np.random.default_rng(0))
+    return _splats(points, normals, spacing)
+
+
+def _splats(points: Floats, normals: Floats, spacing: float) -> Surface:
+    """A small triangle across each point."""
     across = unit(np.cross(normals, [0.3, 0.5, 0.8]))
     turns = np.arange(3)[:, None] * 2 * np.pi / 3
     corners = np.cos(turns) * across[:, None] + np.sin(turns) * np.cross(normals, across)[:, None]

@@ -45,6 +45,7 @@ class Scan:
     world_from_camera: Floats
     table: Floats | None  # (4,) in the world; its dot product with (x, y, z, 1) is the height
     table_points: Floats  # (M, 3) a sample of the bare table
+    roughness: float  # the spread of those about the plane, in tolerances: 0.1 if noise is all, 0.4 for a real camera
     pixels: Ints  # (N, 2) row and column
     points: Floats  # (N, 3) in the world
     normals: Floats  # (N, 3)
@@ -60,12 +61,13 @@ class Scan:
         step = max(int(np.sqrt(in_range.sum() / 2500)), 1)
         few = local[::step, ::step][in_range[::step, ::step]]
         plane = find_table(few, tolerance_m(few[:, 2]), bounds.largest_m, world_from_camera[2, :3])
-        standing, table, table_points = in_range, None, np.zeros((0, 3))
+        standing, table, table_points, roughness = in_range, None, np.zeros((0, 3)), 0.4
         if plane is not None:
             heights = few @ plane[:3] + plane[3]
             on = np.abs(heights) < tolerance_m(few[:, 2])
+            roughness = float(np.std(heights[on] / tolerance_m(few[on, 2])))
             # As low as this frame's table allows, so that flat objects show.
-            margin = np.clip(4 * np.std(heights[on] / tolerance_m(few[on, 2])), 0.8, 1.5)
+            margin = np.clip(4 * roughness, 0.8, 1.5)
             standing = in_range & (local @ plane[:3] + plane[3] > margin * tolerance_m(depth))
             table, table_points = plane @ np.linalg.inv(world_from_camera), apply(world_from_camera, few[on])
             table_points = table_points[_main_surface(table_points)]
@@ -85,6 +87,7 @@ class Scan:
             world_from_camera,
             table,
             table_points,
+            roughness,
             pixels[rows],
             points[rows],
             normals[rows] @ world_from_camera[:3, :3].T,

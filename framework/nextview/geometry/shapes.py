@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from nextview.arrays import Bools, Floats
+from nextview.arrays import Bools, Floats, Ints
 from nextview.geometry.icp import REACH_M, Field, align
 from nextview.geometry.sampling import sample
 from nextview.geometry.surfaces import Surface
@@ -59,10 +59,6 @@ class Shape:
     def diameter_m(self) -> float:
         return 2 * float(np.linalg.norm(self.field.points - self.centre, axis=1).max())
 
-    @property
-    def coloured(self) -> bool:
-        return bool(self.field.colours[0, 0] >= 0)
-
     @cached_property
     def _moments(self) -> Floats:
         points = np.column_stack([self.field.points, np.ones(len(self.field.points))])
@@ -72,6 +68,10 @@ class Shape:
         """The root mean square distance between the shape's points at two poses. Leading axes broadcast."""
         difference = (poses - others)[..., :3, :]
         return np.asarray(np.sqrt(np.abs((difference @ self._moments * difference).sum((-1, -2)))))
+
+    def distances_m(self, points: Floats) -> Floats:
+        """(N,) how far some points are from the surface. Past `REACH_M`, it only says that they are far."""
+        return _nearest(self.field, points)[1]
 
     def error(self, pose: Floats, true_pose: Floats) -> tuple[float, float, float]:
         """How far a pose is out, up to symmetry: its points on average, its centre, and its turn in degrees."""
@@ -90,6 +90,15 @@ class Shape:
             return 0
         count = int((twins[:, :3, :3] @ axis @ axis > np.cos(np.radians(10))).sum())
         return 0 if count > 0.75 * _TURNS else count
+
+
+def _nearest(field: Field, points: Floats) -> tuple[Ints, Floats]:
+    """Each point's nearest sample, and its distance from the patch of surface which that stands for."""
+    cells = ((points - field.origin) // field.spacing).astype(int).clip(0, np.subtract(field.nearest.shape, 1))
+    rows = field.nearest[*cells.T]
+    offsets = points - field.points[rows]
+    across = np.abs((offsets * field.normals[rows]).sum(1))
+    return rows, np.maximum(across, np.linalg.norm(offsets, axis=1) - 1.5 * field.spacing)
 
 
 def _analyse(surface: Surface) -> dict[str, NDArray[Any]]:
@@ -127,13 +136,7 @@ def _twins(field: Field, tree: KDTree) -> dict[str, NDArray[Any]]:
         return judged(pose)
 
     def judged(pose: Floats) -> tuple[Floats, float, float]:
-        local = (probes - pose[:3, 3]) @ pose[:3, :3]
-        cells = ((local - field.origin) // field.spacing).astype(int).clip(0, np.subtract(field.nearest.shape, 1))
-        rows = field.nearest[*cells.T]
-        offsets = local - points[rows]
-        error = np.maximum(
-            np.abs((offsets * field.normals[rows]).sum(1)), np.linalg.norm(offsets, axis=1) - 1.5 * field.spacing
-        )
+        rows, error = _nearest(field, (probes - pose[:3, 3]) @ pose[:3, :3])
         # A scan's warp is small and everywhere. A handle is far out, on a small share.
         fit = (
             np.mean(error < tolerance)

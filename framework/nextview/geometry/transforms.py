@@ -40,8 +40,9 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Floats:
 
 def level_frame(up: Floats, origin: ArrayLike = (0, 0, 0)) -> Floats:
     """The pose of a frame whose z is `up`, with its x as near to the present x as it can be."""
-    side = unit(np.cross(up, [1, 0, 0] if abs(up[0]) < 0.9 else [0, 1, 0]))
-    return rigid(np.column_stack([np.cross(side, up), side, up]), origin)
+    near = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
+    (x, y, z), ahead = up, unit(near - near @ up * up)
+    return rigid(np.array([ahead, np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ ahead, up]).T, origin)
 
 
 def heading_deg(pose: Floats, up: Floats) -> float:
@@ -54,7 +55,7 @@ def viewsphere(
     centre_m: ArrayLike,
     radius_m: float,
     count: int = 42,
-    min_height_m: float = 0.0,
+    min_height_m: float = -np.inf,
     elevations_deg: tuple[float, ...] = (20.0, 40.0, 60.0),
 ) -> Floats:
     """(V, 4, 4) cameras that face a centre from rings round it, less those under `min_height_m`.

@@ -5,34 +5,34 @@ import numpy as np
 from nextview import Floats, Ints
 from nextview_plugins.fitting import evidence as e
 
-# A logistic regression, fitted by benchmarks/depth_confidence.py on simulated tables.
+# A logistic regression, fitted by benchmarks/fit/depth_confidence.py on simulated tables. Each cue has one weight for
+# a camera whose only fault is noise, and one for a camera as rough as a real Kinect.
 WEIGHTS = {
-    "bias": 9.0,
-    "log area": 1.0,
-    "log seen": 1.5,
-    "hidden": -3.0,
-    "through": -14.0,
-    "missing": -3.0,
-    "sunk": -10.0,
-    "leak": -10.0,
-    "partial": -3.0,
-    "residual": -6.0,
-    "tilt": -10.0,
-    "curved": 2.0,
-    "stands": 1.5,
-    "coloured": 2.0,
-    "hue error": -6.0,
-    "hue bias": -5.0,
-    "lightness": -2.0,
-    "pattern": 6.0,
-    "contrast": -3.0,
+    "bias": (2, 3),
+    "log area": (0.63, 0.00),
+    "log seen": (0.00, 0.00),
+    "hidden": (-0.06, -1.95),
+    "through": (-13.63, -9.17),
+    "missing": (-5.65, 0.00),
+    "sunk": (-2.87, -2.47),
+    "leak": (-6.11, -7.21),
+    "partial": (-2.15, -3.14),
+    "residual": (-2.5, -1.5),
+    "curved": (1.33, 1.26),
+    "stands": (0.87, 1.91),
+    "coloured": (4, 4),
+    "hue error": (-8, -7),
+    "lightness": (-5.07, -5.78),
+    "pattern": (2, 2),
+    "detail": (4, 4),
+    "contrast": (-2, -2),
 }
 _WEIGHTS = np.array(list(WEIGHTS.values()))
 _MERIT_FLOOR_M2, _MERIT_SHARE = 1e-4, 0.03  # the difference in merit that is worth one nat between rivals
 _MOST = 9.0  # no fit is surer than this: the simulation does not hold every way of being wrong
 
 
-def cues(sums: Floats, views: int, seen: float, stands: bool) -> Floats:
+def cues(sums: Floats, seen: float, stands: bool) -> Floats:
     """The regression's inputs, in the order of `WEIGHTS`, from the tallies of all views.
 
     `seen` is the share of the shape's surface that any view confirms.
@@ -49,30 +49,33 @@ def cues(sums: Floats, views: int, seen: float, stands: bool) -> Floats:
         np.sqrt(sums[e.SUNK] / area + 0.002),
         np.sqrt(sums[e.LEAK] / area + 0.002),
         sums[e.PARTIAL] / area,
-        np.sqrt(sums[e.RESIDUAL] / area),
-        np.sqrt(sums[e.TILT] / area),
+        np.log(sums[e.RESIDUAL] / area / 0.07 + 0.1),
         min(1 - np.linalg.norm(sums[e.FACING :]) / area, 0.25) * 4,
         stands,
     ]
     if sums[e.PAINTED] < area / 2:
         return np.array(shape + [0.0] * (len(WEIGHTS) - len(shape)))
     mean = sums / sums[e.PAINTED]
-    seen_variance = max(mean[e.SEEN_SQUARE] - mean[e.SEEN_LIGHT] ** 2, 0)
-    taught_variance = max(mean[e.TAUGHT_SQUARE] - mean[e.TAUGHT_LIGHT] ** 2, 0)
-    covariance = mean[e.PRODUCT] - mean[e.SEEN_LIGHT] * mean[e.TAUGHT_LIGHT]
+    (pattern, contrast), (detail, printed) = e.likeness(sums, e.LIGHTS), e.likeness(sums, e.DETAILS)
     colour = [
         1.0,
-        mean[e.HUE_ERROR],
-        np.linalg.norm(mean[e.HUE_BIAS : e.FACING]),
-        max(abs(mean[e.SEEN_LIGHT] - mean[e.TAUGHT_LIGHT]) - 0.3, 0),
-        covariance / np.sqrt((seen_variance + 0.02) * (taught_variance + 0.02)),
-        taught_variance / (taught_variance + 0.04),
+        np.sqrt(mean[e.HUE_ERROR] + 0.02),
+        max(abs(mean[e.LIGHTS] - mean[e.LIGHTS + 1]) - 0.3, 0),
+        max(pattern, 0),
+        max(detail, 0) * np.sqrt(min(area, 0.01) / 0.005),
+        (contrast + printed) / 2,
     ]
     return np.array(shape + colour)
 
 
-def log_odds(inputs: Floats) -> float:
-    return min(float(inputs @ _WEIGHTS), _MOST)
+def blend(roughness: float) -> Floats:
+    """(2,) the share of each column of `WEIGHTS`, for a scan's roughness."""
+    rough = min(max((roughness - 0.1) / 0.2, 0.0), 1.0)
+    return np.array([1 - rough, rough])
+
+
+def log_odds(inputs: Floats, roughness: float) -> float:
+    return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST)
 
 
 def posterior(objects: Ints, odds: Floats, merits_m2: Floats) -> Floats:

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextview import Bools, Floats, Floats32, Ints, geometry, jit
-from nextview.geometry import Field, Vector, align, dot, facing_sample, minus, moved, row, turned, unmoved, unturned
+from nextview.geometry import Field, align, dot, facing_sample, minus, moved, row, turned, unmoved, unturned
+from nextview_plugins.fitting import looks
+from nextview_plugins.fitting.looks import DETAIL, LIGHT
 
 SAMPLES = 1000  # of a shape, that are looked for in a view
 AROUND, CLOSE, ON = 1, 2, 3  # how a point of a view lies to a shape; 0 is far from it
@@ -28,15 +30,10 @@ _ROUGH_SAMPLES = 160
     SUNK,  # those inside the table
     PAINTED,  # explained points with a colour on both sides
     HUE_ERROR,
-    SEEN_LIGHT,
-    TAUGHT_LIGHT,
-    SEEN_SQUARE,
-    TAUGHT_SQUARE,
-    PRODUCT,
-    HUE_BIAS,  # three
-) = range(18)
-FACING = HUE_BIAS + 3  # the sum of the explained points' normals: three
-TALLIES = FACING + 3
+) = range(12)
+LIGHTS, DETAILS = 12, 17  # five each: seen, taught, their squares and their product
+FACING = 22  # three: the explained points' normals
+TALLIES = 25
 
 
 class View(NamedTuple):
@@ -44,7 +41,7 @@ class View(NamedTuple):
 
     points: Floats
     normals: Floats
-    colours: Floats
+    colours: Floats  # as looks, like those of the fields that it is compared with
     areas_m2: Floats
     tolerances_m: Floats
     segments: Ints
@@ -56,6 +53,7 @@ class View(NamedTuple):
     camera_from_world: Floats
     intrinsics: Floats
     table: Floats  # (4,) zero if there is none
+    roughness: float
 
 
 def view_of(scan: geometry.Scan) -> View:
@@ -66,7 +64,7 @@ def view_of(scan: geometry.Scan) -> View:
     return View(
         np.ascontiguousarray(scan.points),
         np.ascontiguousarray(scan.normals),
-        np.ascontiguousarray(scan.colours),
+        looks.of_scan(scan),
         scan.areas_m2,
         slack_m[*scan.pixels.T],
         scan.segments,
@@ -78,20 +76,8 @@ def view_of(scan: geometry.Scan) -> View:
         np.ascontiguousarray(np.linalg.inv(scan.world_from_camera)),
         scan.intrinsics,
         np.zeros(4) if scan.table is None else scan.table,
+        scan.roughness,
     )
-
-
-@jit
-def _hue(colour: Vector) -> tuple[Vector, float]:
-    """A colour's direction from grey, of length near 1 if it is vivid and near 0 if not; and its lightness.
-
-    Shading, exposure and a camera's saturation change the direction little.
-    """
-    light = (colour[0] + colour[1] + colour[2]) / 3
-    x, y, z = minus(colour, (light, light, light))
-    square = x * x + y * y + z * z
-    scale = np.sqrt(square) / (square + (0.2 * (light + 40)) ** 2)
-    return (x * scale, y * scale, z * scale), np.log(light + 25)
 
 
 @jit
@@ -125,18 +111,17 @@ def _explain(
         sums[TILT] += area * min(1 - agreement, 0.3)
         for k in range(3):
             sums[FACING + k] += area * normals[i, k]
-        if colours[i, 0] >= 0 and paint[j, 0] >= 0:
-            (seen_hue, seen), (taught_hue, taught) = _hue(row(colours, i)), _hue(row(paint, j))
-            difference = minus(seen_hue, taught_hue)
+        if colours[i, LIGHT] >= 0 and paint[j, LIGHT] >= 0:
+            difference = minus(row(colours, i), row(paint, j))
             sums[PAINTED] += area
             sums[HUE_ERROR] += area * min(dot(difference, difference), 1.0)
-            sums[SEEN_LIGHT] += area * seen
-            sums[TAUGHT_LIGHT] += area * taught
-            sums[SEEN_SQUARE] += area * seen * seen
-            sums[TAUGHT_SQUARE] += area * taught * taught
-            sums[PRODUCT] += area * seen * taught
-            for k in range(3):
-                sums[HUE_BIAS + k] += area * difference[k]
+            for at, column in ((LIGHTS, LIGHT), (DETAILS, DETAIL)):
+                seen, taught = colours[i, column], paint[j, column]
+                sums[at] += area * seen
+                sums[at + 1] += area * taught
+                sums[at + 2] += area * seen * seen
+                sums[at + 3] += area * taught * taught
+                sums[at + 4] += area * seen * taught
     for segment in range(len(shares)):
         on, beside, whole = row(shares, segment)
         sums[LEAK] += min(on, beside)
@@ -189,14 +174,23 @@ def compare(field: Field, pose: Floats, view: View, free: Bools, seen: Bools) ->
 
 
 @jit
+def likeness(sums: Floats, at: int) -> tuple[float, float]:
+    """For LIGHTS or DETAILS: the correlation of seen and taught, which is near 0 if either is plain; and from
+    0 to 1, how far from plain the taught one is."""
+    scale = 1 / max(sums[PAINTED], 1e-12)
+    seen, taught = sums[at] * scale, sums[at + 1] * scale
+    seen_variance, taught_variance = sums[at + 2] * scale - seen * seen, sums[at + 3] * scale - taught * taught
+    plain = 0.015 if at == LIGHTS else 0.002
+    correlation = (sums[at + 4] * scale - seen * taught) / np.sqrt((seen_variance + plain) * (taught_variance + plain))
+    return correlation, taught_variance / (taught_variance + 2 * plain)
+
+
+@jit
 def merit(sums: Floats) -> float:
     """The area that a fit explains, less what speaks against it. It ranks the fits of one piece of the scene."""
     against = 3 * sums[THROUGH] + 0.3 * sums[MISSING] + 2 * sums[SUNK] + sums[LEAK] + 0.02 * sums[HIDDEN]
-    painted = max(sums[PAINTED], 1e-12)
-    covariance = sums[PRODUCT] - sums[SEEN_LIGHT] * sums[TAUGHT_LIGHT] / painted
-    spread = sums[SEEN_SQUARE] + sums[TAUGHT_SQUARE] - (sums[SEEN_LIGHT] ** 2 + sums[TAUGHT_LIGHT] ** 2) / painted
-    pattern = (spread - 2 * covariance) / (spread / painted + 0.03)
-    colour = 0.7 * sums[HUE_ERROR] + 0.25 * pattern - 0.2 * sums[PAINTED]
+    pattern = likeness(sums, LIGHTS)[0] + likeness(sums, DETAILS)[0]
+    colour = 0.7 * sums[HUE_ERROR] - 0.2 * pattern * sums[PAINTED]
     return float(sums[EXPLAINED] - 0.6 * sums[RESIDUAL] - sums[TILT] - against - colour)
 
 

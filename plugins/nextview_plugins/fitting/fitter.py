@@ -1,18 +1,19 @@
 """Finds, refines and judges the poses of a library's shapes."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from nextview import Bools, Context, Floats, Ints, Library, geometry, progress
-from nextview_plugins.fitting import confidence, evidence, pairs
+from nextview_plugins.fitting import confidence, evidence, looks, pairs
 from nextview_plugins.fitting.evidence import View
 
-_VERSION = 1  # of what is cached
+_VERSION = 2  # of what is cached
 _GATES_M = np.array([0.015, 0.01, 0.008, 0.006, 0.006, 0.005])
 _ALIGNED_POINTS = 350
 _PARTNERS, _PROBES = 110, 56
@@ -31,6 +32,7 @@ class Fit:
     lies: list[NDArray[np.int8]]  # for each view, how its points lie to the shape
     seen: float  # the share of the surface that is confirmed
     table: Floats  # (4,)
+    roughness: float  # of the views
 
     @cached_property
     def merit(self) -> float:
@@ -38,11 +40,11 @@ class Fit:
 
     @cached_property
     def cues(self) -> Floats:
-        return confidence.cues(self.sums, len(self.lies), self.seen, self._stands)
+        return confidence.cues(self.sums, self.seen, self._stands)
 
     @cached_property
     def log_odds(self) -> float:
-        return confidence.log_odds(self.cues)
+        return confidence.log_odds(self.cues, self.roughness)
 
     @cached_property
     def on(self) -> Bools:
@@ -56,12 +58,13 @@ class Fit:
     @property
     def _stands(self) -> bool:
         """Whether it rests on the table, with its middle over what touches."""
-        points = geometry.apply(self.pose, self.shape.field.points[:400])
-        heights = points @ self.table[:3] + self.table[3]
-        feet = (points - points.mean(0))[heights < heights.min() + 0.008]
-        feet -= np.outer(feet @ self.table[:3], self.table[:3])
-        balanced = (feet @ geometry.unit(feet.mean(0))).min() < 0.01
-        return bool(self.table.any() and -0.016 < heights.min() < 0.008 and balanced)
+        table, points = self.table @ self.pose, self.shape.field.points[:400]
+        heights = points @ table[:3] + table[3]
+        if not (table.any() and -0.016 < heights.min() < 0.008):
+            return False
+        feet = points[heights < heights.min() + 0.008] - self.shape.centre
+        middle = feet.sum(0) - feet.sum(0) @ table[:3] * table[:3]
+        return bool((feet @ middle).min() <= 0.01 * np.sqrt(middle @ middle))
 
     def matches(self, other: "Fit", within_m: float = _SAME_POSE_M, twins: Floats | None = None) -> bool:
         """Whether both put the same shape in the same place, or would after one of `twins`."""
@@ -77,14 +80,10 @@ class Fitter:
         self.shapes: list[geometry.Shape] = []
         self._tables, profiles = [], []
         for entry in progress([library.entries[index] for index in self.entries], "Reading surfaces"):
-            self.shapes.append(geometry.Shape.of(library, entry))
-            arrays: dict[str, Any] = dict(
-                library.cached(
-                    entry,
-                    ("pairs", _VERSION, len(self.shapes[-1].field.points)),
-                    lambda: pairs.tabulate(self.shapes[-1]),
-                )
-            )
+            shape = geometry.Shape.of(library, entry)
+            key = ("pairs", _VERSION, len(shape.field.points))
+            arrays: dict[str, Any] = dict(library.cached(entry, key, partial(_prepared, shape)))
+            self.shapes.append(attrs.evolve(shape, field=shape.field._replace(colours=arrays.pop("looks"))))
             profiles.append(arrays.pop("profile"))
             self._tables.append(pairs.PairTable(**arrays | {"step_m": float(arrays["step_m"])}))
         self._profiles = np.column_stack(profiles)
@@ -94,11 +93,11 @@ class Fitter:
     def of(cls, context: Context) -> "Fitter":
         return context.shared(cls, lambda: cls(context.library))
 
-    def shortlist(self, view: View, seed: Ints, rng: np.random.Generator) -> Ints:
+    def shortlist(self, scan: geometry.Scan, seed: Ints, rng: np.random.Generator) -> Ints:
         """The shapes, in order of how well they predict the pairs and colours of some points."""
         rows = rng.permutation(seed)[:60]
-        points, normals = view.points[rows], view.normals[rows]
-        keys = pairs.profile_keys(pairs.describe(points[:12], normals[:12], points, normals), view.colours[rows])
+        points, normals = scan.points[rows], scan.normals[rows]
+        keys = pairs.profile_keys(pairs.describe(points[:12], normals[:12], points, normals), scan.colours[rows])
         return np.argsort(-sum(self._profiles[each].sum(0) / max(len(each), 1) for each in keys), kind="stable")
 
     def search(
@@ -140,8 +139,11 @@ class Fitter:
             tallies, lie = evidence.compare(shape.field, shifted, view, own, seen)
             sums += tallies
             lies.append(lie)
-        table = views[0].table - np.append(np.zeros(3), -views[0].table[:3] @ shifts[0])
-        return Fit(index, shape, pose, shifts, sums, lies, float(seen.mean()), table)
+        table = views[0].table.copy()
+        table[3] += table[:3] @ shifts[0]
+        return Fit(
+            index, shape, pose, shifts, sums, lies, float(seen.mean()), table, max(view.roughness for view in views)
+        )
 
     def refined(
         self, index: int, poses: Iterable[Floats], shifts: Floats, views: Sequence[View], free: Sequence[Bools]
@@ -163,12 +165,24 @@ class Fitter:
 
     def twins(self, fit: Fit, views: Sequence[View], free: Sequence[Bools], keep: int) -> list[Fit]:
         """The best of the other poses that put much the same surface in the same place."""
-        poses = fit.pose @ fit.shape.twins[1:]
-        merits = np.zeros(len(poses))
-        for view, shift, lie, own in zip(views, fit.shifts, fit.lies, free, strict=True):
-            rows = np.flatnonzero(lie)
-            step = len(rows) // 150 + 1
-            merits += evidence.merits(
-                fit.shape.field, geometry.rigid(None, shift) @ poses, view, rows[::step].copy(), own, float(step), 300
-            )
-        return self.refined(fit.index, poses[np.argsort(-merits)[:keep]], fit.shifts, views, free)
+        shape = fit.shape
+
+        def best(poses: Floats, count: int) -> Floats:
+            merits = np.zeros(len(poses))
+            for view, shift, lie, own in zip(views, fit.shifts, fit.lies, free, strict=True):
+                rows, shifted = np.flatnonzero(lie), geometry.rigid(None, shift) @ poses
+                step = len(rows) // 200 + 1
+                merits += evidence.merits(shape.field, shifted, view, rows[::step].copy(), own, float(step), 250)
+            return poses[np.argsort(-merits)[:count]]
+
+        poses = best(fit.pose @ shape.twins[1:], keep)
+        # Only the print tells how a round shape is turned, and it may lie between two twins.
+        for axis in shape.round_axes[: int(fit.coloured)]:
+            turns = Rotation.from_rotvec(np.outer(np.arange(-8, 9, 2), axis), degrees=True).as_matrix()
+            nudges = np.array([geometry.rigid(turn, shape.centre - turn @ shape.centre) for turn in turns])
+            poses[:1] = best(np.concatenate([fit.pose @ nudges, poses[0] @ nudges]), 1)
+        return self.refined(fit.index, poses, fit.shifts, views, free)
+
+
+def _prepared(shape: geometry.Shape) -> dict[str, NDArray[Any]]:
+    return {**pairs.tabulate(shape), "looks": looks.of_shape(shape.field)}

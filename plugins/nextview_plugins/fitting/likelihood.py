@@ -134,7 +134,7 @@ class SurfaceFit:
             up = fit.table[:3] if fit.table.any() else np.array([0.0, 0.0, 1.0])
             symmetry[row] = fit.shape.symmetry(up @ fit.pose[:3, :3], colour=fit.coloured)
             yaws[row] = geometry.heading_deg(fit.pose, up) if symmetry[row] else np.nan
-        if sighting and state.setup.camera_at(sighting.viewpoint) is None:
+        if sighting and sighting.viewpoint.world_from_camera is None:
             yaws -= sighting.viewpoint.angle_deg or 0
         first_entries = dict(zip(reversed(self._objects), reversed(self._fitter.entries), strict=True))
         entries = [self._fitter.entries[fit.index] for fit in fits] + [

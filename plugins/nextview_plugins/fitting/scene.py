@@ -20,9 +20,9 @@ _RIVALS = 8
 class Effort:
     """How hard the search tries. The second round is only for surfaces that the first leaves in doubt."""
 
-    shapes: tuple[int, int]  # the shortlist's length in each round
-    references: tuple[int, int]
-    seeds: int  # the most surfaces searched in one view
+    shapes: tuple[int, int] = (4, 14)  # the shortlist's length in each round
+    references: tuple[int, int] = (12, 20)
+    seeds: int = 40  # the most surfaces searched in one view
 
 
 @attrs.frozen(eq=False)
@@ -47,7 +47,7 @@ class Scene:
         drop = len(self.views) if alone else max(len(self.views) + 1 - MAX_VIEWS, 0)
         dropped = sum(len(view.points) for view in self.views[:drop])
         self.scans, self.views = [*self.scans[drop:], scan], [*self.views[drop:], evidence.view_of(scan)]
-        free = self._split(self._everything())
+        free = self.everything()
         fits = [
             refined
             for thing in self.things.values()
@@ -77,6 +77,10 @@ class Scene:
             [view.areas_m2[own].sum() for view, own in zip(self.views, self._split(thing.members), strict=True)]
         )
 
+    def everything(self) -> list[Bools]:
+        """For each view, all of its points."""
+        return self._split(self._everything())
+
     def _everything(self) -> Bools:
         return np.ones(sum(len(view.points) for view in self.views), bool)
 
@@ -90,6 +94,9 @@ class Scene:
         return free
 
     def _again(self, fit: Fit, free: Bools) -> Fit:
+        """A fit, without the points that others explain."""
+        if free[np.concatenate(fit.lies) > 0].all():
+            return fit
         return self._fitter.judged(fit.index, fit.pose, fit.shifts, self.views, self._split(free))
 
     def _searched(self, fits: list[Fit]) -> list[Fit]:
@@ -113,7 +120,7 @@ class Scene:
                     near & (distances < 0.6 * fitter.largest_m) & unclaimed & (view.segments != segment)
                 )
                 free = self._split(self._free_of(settled))
-                order = fitter.shortlist(view, seed, self._rng)[:shapes]
+                order = fitter.shortlist(scan, seed, self._rng)[:shapes]
                 rough = fitter.search(view, seed, around, free[-1], order, references, self._rng)
                 found = self._polished(rough, free)
                 fits = fits + found

@@ -11,19 +11,21 @@ from nextview_plugins.table_map import TableSettings, TableTracker
 
 @attrs.frozen
 class FittedSettings(TableSettings):
-    shortlist: int = setting(14, doc="The most shapes that are fitted to one surface.", low=1)
-    surfaces: int = setting(40, doc="The most searches in one view. Larger surfaces go first.", low=1)
+    shortlist: int = setting(Effort().shapes[1], doc="The most shapes that are fitted to one surface.", low=1)
+    surfaces: int = setting(Effort().seeds, doc="The most searches in one view. Larger surfaces go first.", low=1)
 
 
 class Fitted(TableTracker):
     def __init__(self, settings: FittedSettings, context: Context) -> None:
         self._fitter = Fitter.of(context)
-        self._effort = Effort((min(settings.shortlist, 4), settings.shortlist), (12, 20), settings.surfaces)
+        self._effort = Effort(
+            (min(settings.shortlist, Effort().shapes[0]), settings.shortlist), seeds=settings.surfaces
+        )
         super().__init__(settings, self._fitter.largest_m)
         self._rehearse()
 
     def locate(self, frame: Frame, viewpoint: Viewpoint, state: State) -> list[Region]:
-        camera = state.setup.camera_at(viewpoint)
+        camera = viewpoint.world_from_camera
         scan = geometry.Scan.of(frame, np.eye(4) if camera is None else camera, self._bounds)
         scene: Scene = state.memory.setdefault(Scene, Scene(self._fitter, self._effort))
         scene.add(scan, alone=camera is None)
@@ -63,7 +65,7 @@ class Fitted(TableTracker):
         scan = geometry.Scan.of(frame, np.eye(4), geometry.Bounds(largest_m=0.05))
         scene = Scene(self._fitter, Effort((1, 1), (1, 1), 1))
         scene.add(scan)
-        free = [np.ones(len(scan.points), bool)]
+        free = scene.everything()
         self._fitter.twins(
             self._fitter.refined(0, [np.eye(4)], np.zeros((0, 3)), scene.views, free)[0], scene.views, free, 1
         )

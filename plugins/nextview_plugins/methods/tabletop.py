@@ -32,3 +32,42 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
     yield Method(
         "default", "fitted", "surface-fit", "survey", sensor="depth", summary="Any pose, from meshes or clouds."
     )
+    yield from _second_paper()
+
+
+def _second_paper() -> Iterator[Plugin | Method]:
+    paper, clusters, fpfh = (
+        f"nextview_plugins.{name}" for name in ("atanasov", "trackers.clusters", "extractors.fpfh")
+    )
+    view_cost = f"{_PLANNERS}.greedy:ViewCost"
+    yield Plugin(
+        "tracker",
+        "clusters",
+        f"{clusters}:Clusters",
+        f"{clusters}:ClustersSettings",
+        "Euclidean clusters on a table, matched across views by an occupancy grid.",
+    )
+    yield Plugin("extractor", "fpfh", f"{fpfh}:Fpfh", f"{fpfh}:FpfhSettings", "FPFH at uniform keypoints of a cloud.")
+    yield Plugin(
+        "likelihood",
+        "tree",
+        f"{paper}.likelihood:Tree",
+        f"{paper}.detector:TreeSettings",
+        "The best template of a 3D vocabulary tree, through histograms learnt in simulation.",
+    )
+    yield Plugin(
+        "planner",
+        "algorithm-1",
+        f"{paper}.algorithm:Algorithm1",
+        f"{paper}.algorithm:AlgorithmSettings",
+        "Each object in turn, on its own viewsphere; then the unexplored table.",
+    )
+    yield Plugin("planner", "pomdp", f"{_PLANNERS}.pomdp:Pomdp", view_cost, "Looks ahead, by point-based backups.")
+    yield Plugin("planner", "greedy", f"{_PLANNERS}.greedy:Greedy", view_cost, "The most information for the cost.")
+    yield Plugin(
+        "refiner", "icp", "nextview_plugins.refiners.icp:Icp", summary="Aligns the surface with the track's clouds."
+    )
+    parts = "clusters", "tree", "algorithm-1", "icp"
+    static = {"likelihood": {"aimed_only": False}, "planner": {"policy": "static"}}
+    yield Method("tree-static", *parts, sensor="depth", settings=static, summary="Atanasov et al.: one view.")
+    yield Method("tree-pomdp", *parts, sensor="depth", summary="Atanasov et al.: active hypothesis testing.")

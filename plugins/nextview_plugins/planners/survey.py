@@ -4,12 +4,11 @@ import attrs
 import numpy as np
 
 from nextview import Context, Decide, Floats, Move, State, Track, setting, wrap_deg
-from nextview_plugins.table_map import CELL_M, TableMap
+from nextview_plugins.table_map import TableMap
 
 _POSE_DOUBT = 0.1  # the chance of another pose, given the object, that is worth a look
 _POSE_VIEWS = 3  # a pose still in doubt after so many views is as good as symmetric
 _WORTHWHILE = 0.25  # the least that a view must promise, where 1 is a whole new side of one doubtful track
-_MOST_CELLS = 300
 
 
 @attrs.frozen
@@ -59,9 +58,7 @@ class Survey:
         least_m2 = self._settings.hiding_place_m2
         if table is None or not least_m2 or state.visited[-1].angle_deg is not None:
             return np.zeros(len(state.allowed))
-        unseen = table.unseen()
-        step = len(unseen) // _MOST_CELLS + 1
-        area_m2 = table.visible(table.cameras, unseen[::step]).sum(1) * step * CELL_M**2
+        area_m2 = table.revealed_m2()
         return np.asarray((area_m2 >= least_m2) * (_WORTHWHILE + area_m2 / max(area_m2.max(), 0.03)))
 
 
