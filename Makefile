@@ -16,6 +16,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Rewrite the generated parts of the reference pages.
+docs: .venv/.dev
+	$(BIN)/python docs/generate.py
+
 # Pin what is installed now, after an upgrade that passed the tests.
 constraints:
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt

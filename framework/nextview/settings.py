@@ -26,7 +26,7 @@ def setting(default: Any = attrs.NOTHING, *, doc: str, low: float | None = None,
         if value is not None and high is not None and not value <= high:
             raise NextviewError(f"{field.name} must be at most {high:g}, not {value:g}")
 
-    return attrs.field(default=default, metadata={"doc": doc}, validator=within_limits)
+    return attrs.field(default=default, metadata={"doc": doc, "low": low, "high": high}, validator=within_limits)
 
 
 @attrs.frozen
