@@ -60,9 +60,10 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T], what: str = "Wo
         assert chosen is not None
         if not chosen.scheduler and (chosen.jobs == 1 or len(items) < worth):
             return [function(item) for item in logs.progress(items, what)]
-        results = chosen.executor().map(functools.partial(_alone, function), items)
         try:
-            return list(logs.progress(results, what, len(items)))
+            # Not `Executor.map`: it cancels what is left after an error, and loky then fails to kill its workers.
+            futures = [chosen.executor().submit(_alone, function, item) for item in items]
+            return [future.result() for future in logs.progress(futures, what)]
         except BrokenExecutor:
             raise NextviewError("a worker process died, perhaps for lack of memory; try fewer --jobs") from None
 

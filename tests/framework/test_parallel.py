@@ -1,5 +1,6 @@
 import os
 import socket
+import time
 
 import psutil
 import pytest
@@ -32,6 +33,19 @@ def test_a_workers_error_arrives_as_it_was_and_its_death_is_one_line():
             parallel_map(refuse, range(2))
         with pytest.raises(NextviewError, match="a worker process died"):
             parallel_map(lambda _: os._exit(1), range(2))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_an_error_ends_the_work_that_is_still_waiting_and_the_workers_too(tmp_path):
+    def stall(item):
+        if item == 0:
+            (tmp_path / str(os.getpid())).touch()
+            raise NextviewError("bad")
+        time.sleep(600)
+
+    with pytest.raises(NextviewError, match="bad"), workers(jobs=2):
+        parallel_map(stall, range(50))
+    assert [psutil.pid_exists(int(mark.name)) for mark in tmp_path.iterdir()] == [False]
 
 
 def test_a_scheduler_that_is_not_there_is_one_line(monkeypatch):
