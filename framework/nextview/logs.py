@@ -1,8 +1,9 @@
 """Logs and progress bars, both on standard error."""
 
+import contextlib
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import structlog
@@ -42,3 +43,14 @@ def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterabl
     from rich.progress import track
 
     return track(items, escape(what), total, console=Console(stderr=True), transient=True)
+
+
+@contextlib.contextmanager
+def progress_bar(what: str) -> Iterator[Callable[[float], None]]:
+    """As `progress`, for work that reports the share of it that is done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(what, total=1)
+        yield lambda share: bar.update(task, completed=share)

@@ -55,6 +55,16 @@ def test_a_mistake_is_one_line_that_names_the_file_and_the_cause(tmp_path, text,
     assert "\n" not in str(caught.value) and "secret" not in str(caught.value)
 
 
+def test_a_recording_with_a_real_table_and_a_broker_loads(tmp_path):
+    tables = '[positioner]\ndriver = "grbl"\nport = "/dev/ttyUSB0"\n[mqtt]\nurl = "mqtt://127.0.0.1:1883"'
+    assert load(tmp_path, f'rig = "bench"\nmethod = "default"\n{BASE}{tables}').driver("positioner")[0].name == "grbl"
+
+
+@pytest.mark.parametrize("path", sorted((Path(__file__).parents[2] / "configs").glob("*.toml")), ids=lambda p: p.name)
+def test_every_shipped_config_loads(path):
+    assert RigFile.load(path).config.library == path.with_name("library")
+
+
 def test_utf16_and_a_missing_file_say_what_to_do(tmp_path):
     with pytest.raises(NextviewError, match="save it with the encoding UTF-8"):
         load(tmp_path, BASE, "utf-16")

@@ -4,12 +4,22 @@ from typing import Literal
 
 from nextview import teaching
 from nextview.cli.output import describe_sources
+from nextview.config import RigFile
+from nextview.daemon.keyboard import Keyboard
+from nextview.daemon.session import opened, to_the_end
+from nextview.errors import NextviewError
+from nextview.library import Library
+from nextview.logs import progress_bar
+from nextview.rig import Simulated
+from nextview.rig.spin import Spin, check_untaught, spin
+from nextview.sources import Source
 
 
 def teach(
     library: Path,
     /,
     *paths: Path,
+    rig: Path | None = None,
     name: str | None = None,
     pose: str | None = None,
     reference_yaw_deg: float = 0.0,
@@ -21,16 +31,51 @@ def teach(
     Args:
         library: The library's folder; made if it is absent.
         paths: An object's folder of photos, a folder of such folders, or a folder of NAME__ANGLE photos.
+        rig: A rig's config. The object on its table is spun and photographed, in place of any paths. A simulated
+            rig needs no --name, and then teaches all its objects.
         name: The name for a single object, in place of its folder's.
         pose: The name of a resting pose, for an object that can lie in several ways.
-        reference_yaw_deg: The table angle whose photo becomes the object's yaw 0.
+        reference_yaw_deg: The table angle whose photo becomes the object's yaw 0. With --rig, it counts from the
+            side that faces the camera at the start.
         units: The unit of length in meshes and clouds, where their size does not tell it.
         replace: Overwrite objects that the library already has.
     """
+    sources: tuple[Path | Source, ...] = paths
+    if rig and paths:
+        raise NextviewError("give either paths or --rig, not both")
+    if rig and name is None:
+        camera = RigFile.load(rig).rig().camera
+        if not isinstance(camera, Simulated):
+            raise NextviewError("--rig needs --name")
+        sources = tuple(camera.lessons())
+    elif rig and name is not None:
+        check_untaught(Library.open(library, missing_ok=True), name, pose, replace, "--replace")
+        spun = _spun(rig, name)
+        sources, reference_yaw_deg = (spun.source,), spun.start_deg + reference_yaw_deg
+        for note in spun.notes:
+            print(f"note: {note}", file=sys.stderr)
     taught = teaching.teach(
-        library, *paths, name=name, resting_pose=pose, reference_yaw_deg=reference_yaw_deg, units=units, replace=replace
+        library,
+        *sources,
+        name=name,
+        resting_pose=pose,
+        reference_yaw_deg=reference_yaw_deg,
+        units=units,
+        replace=replace,
     )
     for entry in taught.entries:
         print(f"taught {entry.name}: {describe_sources(entry)}")
     for advice in taught.advice:
         print(f"note: {advice.text}", file=sys.stderr)
+
+
+def _spun(config: Path, name: str) -> Spin:
+    file = RigFile.load(config)
+
+    async def turn() -> Spin:
+        rig = file.rig(Keyboard().ask)
+        async with opened(file, rig):
+            with progress_bar("Spinning") as show:
+                return await spin(rig, name, lambda _, share: show(share))
+
+    return to_the_end(turn())

@@ -30,6 +30,10 @@ class Previews:
         self._latest = frame, library, overlay
         self._work.set()
 
+    async def glimpse(self, frame: Frame) -> None:
+        """Publish a frame from between runs."""
+        self._link.publish(topics.LIVE, self._rig, await asyncio.to_thread(_preview, frame))
+
     def thumbnails(self, library: Library, ids: Iterable[str]) -> None:
         if len(self._wanted) > _MAX_WAITING:
             raise NextviewError("too many thumbnails are waiting; ask again later")

@@ -3,11 +3,13 @@
 import asyncio
 import signal
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-def until_signal(main: Coroutine[Any, Any, object]) -> bool:
-    """Run `main`, and cancel it on a signal. Returns whether it was cancelled."""
+def until_signal(main: Coroutine[Any, Any, T]) -> tuple[T] | None:
+    """Run `main`, and cancel it on a signal. Returns its result in a tuple, or None if it was cancelled."""
     # aiomqtt needs the selector loop, which is not the default on Windows.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
         loop = runner.get_loop()
@@ -24,10 +26,9 @@ def until_signal(main: Coroutine[Any, Any, object]) -> bool:
             for number in (signal.SIGINT, signal.SIGTERM)
         }
         try:
-            loop.run_until_complete(task)
+            return (loop.run_until_complete(task),)
         except asyncio.CancelledError:
-            return True
+            return None
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-    return False

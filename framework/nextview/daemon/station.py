@@ -10,7 +10,9 @@ import structlog
 
 from nextview import loop, teaching
 from nextview.config import RigFile
+from nextview.daemon.placement import placement_for
 from nextview.daemon.previews import Previews
+from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.requests import Gate, Ticket
 from nextview.daemon.shelf import Shelf
@@ -18,12 +20,14 @@ from nextview.daemon.worker import Worker
 from nextview.errors import DeviceError, NextviewError
 from nextview.mqtt import Link, Message, available, topics
 from nextview.mqtt import messages as m
-from nextview.rig.spin import spin
+from nextview.records import Decision
+from nextview.rig.frames import picture
+from nextview.rig.spin import check_untaught, spin
 from nextview.settings import unknown_name
-from nextview.sources import checked_name
 from nextview.views import Frame
 
 _TEND_S = 1.0
+_WATCH_S = 0.2  # between frames, when hands-free
 _LAST_JOB_S = 5.0
 _QUIET_S = 2.0  # advice waits until the rig has been idle this long
 
@@ -42,6 +46,8 @@ class Station:
         self._reporter = Reporter(file, self._link)
         self._previews = Previews(config.rig, self._link)
         self._worker = Worker(file.choice, config.timeouts, self._report)
+        self._recorder = config.record and Recorder(config.record)
+        self._placement = placement_for(config, self.rig.calibration)
         self.rig.on_change = self._report
         self._run: Run | None = None
         self._job: asyncio.Task[None] | None = None
@@ -111,7 +117,8 @@ class Station:
                 self._check_identify(terms)
                 ticket.accept(self._start("identify", terms.id, lambda run: self._identify(run, terms)))
             case "teach":
-                self._check_teach(terms)
+                unsure = terms.replace or self._shelf.stale
+                check_untaught(self._shelf.library, terms.name, terms.pose, unsure, '"replace": true')
                 ticket.accept(self._start("teach", terms.id, lambda run: self._teach(run, terms)))
             case "forget":
                 self._start("forget", terms.id, lambda _: self._forget(terms), ticket)
@@ -125,12 +132,6 @@ class Station:
             for name in (*(terms.prior or ()), *(terms.interest or ())):
                 if name not in names:
                     raise unknown_name("object", name[:100], names)
-
-    def _check_teach(self, terms: m.Teach) -> None:
-        name, pose = checked_name(terms.name), None if terms.pose is None else checked_name(terms.pose)
-        taken = any((entry.name, entry.resting_pose) == (name, pose) for entry in self._shelf.library.entries)
-        if taken and not terms.replace and not self._shelf.stale:
-            raise NextviewError(f'{name!r} is already in the library; send "replace": true, or name another "pose"')
 
     def _require_objects(self) -> tuple[str, ...]:
         if not self._shelf.library.entries:
@@ -162,6 +163,8 @@ class Station:
         def finish(_: object) -> None:  # a callback, as a task that is cancelled before it starts runs no code
             self._run = self._job = None
             self._idle_since_s = time.monotonic()
+            if self._placement and job in ("identify", "teach"):
+                self._placement.after_run()
             self._report()
             if late:
                 late.refuse(run.error) if run.error else late.accept(run.name)
@@ -191,16 +194,28 @@ class Station:
     async def _identify(self, run: Run, terms: m.Identify) -> None:
         await self._prepare()
         self._require_objects()
-        library = self._shelf.library
+        library, request, views = self._shelf.library, terms.over(self._config.identify), list[loop.Viewed]()
 
         def on_view(viewed: loop.Viewed) -> None:
+            views.append(viewed)
             self._reporter.beliefs(run, viewed.beliefs)
             self._report()
             ranked = sorted(viewed.beliefs, key=lambda belief: belief.state != "current")
             self._previews.show(viewed.frame, library, next((b.overlay for b in ranked if b.overlay), None))
 
-        decisions = await loop.run(self.rig, self._worker, terms.over(self._config.identify), on_view)
+        async def record(ending: list[Decision] | str) -> None:
+            if self._recorder:
+                run.recording = await self._recorder.store(
+                    run.name, self.rig, request, views, ending, self._config.method
+                )
+
+        try:
+            decisions = await loop.run(self.rig, self._worker, request, on_view)
+        except NextviewError as error:
+            await record(str(error))
+            raise
         self._reporter.decisions(run, decisions)
+        await record(decisions)
 
     async def _teach(self, run: Run, terms: m.Teach) -> None:
         def on_view(frame: Frame, share: float) -> None:
@@ -246,13 +261,15 @@ class Station:
             await self.rig.open()
         if self.rig.live and not self._run:
             with contextlib.suppress(NextviewError):
-                frame = await self.rig.glance()
-                if not self._run:
-                    self._previews.show(frame, self._shelf.library)
+                since_s, frame = self._idle_since_s, await self.rig.glance()
+                undisturbed = self._online and not self._run and since_s == self._idle_since_s
+                if undisturbed and self._placement and self._placement.is_new(picture(frame), time.monotonic()):
+                    self._start("identify", None, lambda run: self._identify(run, m.Identify()))
+                await self._previews.glimpse(frame)
 
     async def _tend_devices(self) -> None:
         while True:
-            await asyncio.sleep(_TEND_S)
+            await asyncio.sleep(_WATCH_S if self._placement else _TEND_S)
             if not self._run:
                 await self._check_devices()
 

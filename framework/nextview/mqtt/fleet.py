@@ -30,7 +30,7 @@ class RigView:
     devices: dict[str, Health] = attrs.Factory(dict)
     beliefs: deque[RunBelief] = attrs.Factory(lambda: deque(maxlen=_KEPT_BELIEFS))  # the latest run's, view by view
     runs: list[Done] = attrs.Factory(list)  # oldest first, each once
-    images: dict[str, bytes] = attrs.Factory(dict)  # "frame", "match", or an entry's id
+    images: dict[str, bytes] = attrs.Factory(dict)  # "frame", "live", "match", or an entry's id
 
     @property
     def tracks(self) -> list[RunBelief]:
@@ -61,7 +61,7 @@ class RigView:
                 self.info = value
             case topics.LIBRARY:
                 self.library = value
-                wanted = {"frame", "match", *(entry.id for entry in value.entries)}
+                wanted = {"frame", "live", "match", *(entry.id for entry in value.entries)}
                 self.images = {key: image for key, image in self.images.items() if key in wanted}
             case topics.DEVICE:
                 self.devices[message.key] = value
@@ -71,7 +71,7 @@ class RigView:
                 self._finish(value)
             case topics.HISTORY:
                 self._finish(*value.runs)
-            case topics.FRAME | topics.MATCH | topics.THUMBNAIL:
+            case topics.FRAME | topics.LIVE | topics.MATCH | topics.THUMBNAIL:
                 self.images[message.key] = value
 
 

@@ -62,7 +62,8 @@ BELIEF = Topic("belief", m.RunBelief, "One for each open track, after each view.
 DECISION = Topic("decision", m.RunDecision, "Never retained, so that nobody acts on the last part's answer.", 1)
 DONE = Topic("done", m.Done, "One for each accepted `identify`, `teach`, `forget` and `unlock`.", 1)
 HISTORY = Topic("history", m.History, "Earlier runs, for a display that joins late. Do not act on it.", retained=True)
-FRAME = Topic("image/frame", bytes, "The latest frame. A belief's overlay belongs on it.", retained=True)
+FRAME = Topic("image/frame", bytes, "The latest view's frame. A belief's overlay belongs on it.", retained=True)
+LIVE = Topic("image/live", bytes, "What a real camera sees between runs, at least once a second.")
 MATCH = Topic("image/match", bytes, "The taught photo that the latest view matches; empty if none.", retained=True)
 THUMBNAIL = Topic("image/entry/ID", bytes, "An entry's first photo, in answer to `request/thumbnails`.")
 RESPONSE = Topic("response/VERB", m.Response, "The answer to a request.", 1)
@@ -81,7 +82,7 @@ UNLOCK = _request("unlock", m.Command, "Clear the controller's alarm, and home t
 THUMBNAILS = _request("thumbnails", m.Thumbnails, "Ask for `image/entry/ID`. A busy rig answers too.")
 
 MOVE = Topic("positioner/move", m.Goal, "For the `mqtt` positioner's device: go here, and reply.")
-HALT = Topic("positioner/halt", m.Halt, "For that device: stop at once.")
+HALT = Topic("positioner/halt", m.Halt, "For that device: stop at once.", 1)
 REPLY = Topic("positioner/reply", m.Reply, "From that device: how a move ended.", 1, sender="device")
 PRESENCE = Topic(
     "positioner/status", str, "From that device, optionally: `online`, and `offline` as its will.", 1, True, "device"

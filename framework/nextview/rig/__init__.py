@@ -15,10 +15,12 @@ from nextview.rig.devices import (
     Unlocking,
 )
 from nextview.rig.guard import Timeouts
+from nextview.rig.recording import RUN_FILE, RecordedRun
 from nextview.rig.rig import Rig
 from nextview.rig.threads import DeviceThread
 
 __all__ = [
+    "RUN_FILE",
     "Alarm",
     "Calibration",
     "Camera",
@@ -30,6 +32,7 @@ __all__ = [
     "Patient",
     "Positioner",
     "Recorded",
+    "RecordedRun",
     "Rig",
     "Simulated",
     "Timeouts",

@@ -59,7 +59,7 @@ class Positioner(Protocol):
         """Move and settle, and return the viewpoint really reached, under the same index. May raise `Refused`."""
 
     async def halt(self) -> None:
-        """Stop at once."""
+        """Stop at once. May be called at any time: in a move, in `open`, or when closed."""
 
     async def close(self) -> None: ...
 

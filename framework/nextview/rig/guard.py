@@ -8,7 +8,7 @@ import attrs
 import structlog
 
 from nextview.errors import Alarm, DeviceError, NextviewError
-from nextview.rig.devices import Camera, Checking, Patient, Positioner
+from nextview.rig.devices import Camera, Checking, Patient, Positioner, Unlocking
 from nextview.settings import setting
 
 _CLOSE_S = 2.0
@@ -56,6 +56,16 @@ class Guard:
                 raise self.error or DeviceError(f"the {self.name} is not open")
             async with self._watching(verb, timeout_s):
                 yield
+
+    async def unlock(self) -> None:
+        """Clear the device's alarm, at a user's request."""
+        if not isinstance(self.driver, Unlocking):
+            raise NextviewError(f"this {self.name} has no alarm to clear")
+        with contextlib.suppress(Alarm):
+            await self.ready()
+        async with self.using("unlock", self._timeouts.open_s + self.patience_s):
+            await self.driver.unlock()
+        self.report(None)
 
     def report(self, error: NextviewError | None) -> None:
         before, self.error = self.error, error

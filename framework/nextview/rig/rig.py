@@ -1,7 +1,6 @@
 """A camera and a positioner, used together."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -14,12 +13,11 @@ from nextview.arrays import wrap_deg
 from nextview.errors import DeviceError, NextviewError, Refused
 from nextview.registry import Registry
 from nextview.rig.calibration import Calibration
-from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner, Unlocking
-from nextview.rig.frames import FrameJudge, is_black
+from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
+from nextview.rig.eye import Eye
 from nextview.rig.guard import Guard, Timeouts
 from nextview.views import Frame, Layout, Setup, Viewpoint
 
-_TRIES = 4  # frames that may be bad in a row before the camera counts as faulty
 _HALT_S = 3.0
 
 _log = structlog.get_logger()
@@ -48,14 +46,13 @@ class Rig:
         self.calibration, self._fixed_camera = calibration or Calibration(), fixed_camera
         self._timeouts = timeouts or Timeouts()
         self.on_change: Callable[[], object] = lambda: None  # of health, motion or set-up
-        self._camera = Guard("camera", camera, self._timeouts, self._changed)
+        self._eye = Eye(camera, self._timeouts, self.calibration, self._changed)
         self._positioner = Guard("positioner", positioner, self._timeouts, self._changed)
-        self.guards = self._camera, self._positioner
-        empty = self.calibration.empty_table
-        self._judge = FrameJudge(dark_scene=empty is not None and is_black(empty))
+        self.guards = self._eye.guard, self._positioner
         self.moving = False
         self.at: Viewpoint | None = None
         self.setup: Setup | None = None  # of the latest run
+        self.moves: list[tuple[Viewpoint, Viewpoint | None]] = []  # its goals, each with what was reached
         self._longest_move_s = 0.0
 
     @classmethod
@@ -108,6 +105,7 @@ class Rig:
 
     async def begin(self) -> Setup:
         """Get ready for a run."""
+        self.moves = []
         await self.open()
         if self._mounted:
             setup = await self._mounted.next_scene()
@@ -134,7 +132,9 @@ class Rig:
             self._changed()
             try:
                 self.at = await self.positioner.move(viewpoint)
+                self.moves.append((viewpoint, self.at))
             except Refused:
+                self.moves.append((viewpoint, None))
                 raise
             except BaseException:
                 await self.halt()
@@ -145,16 +145,7 @@ class Rig:
         return self.at
 
     async def capture(self, viewpoint: Viewpoint) -> Frame:
-        """A frame exposed from now on. From a live camera, never a black, partial or frozen one."""
-        async with self._camera.using("give a frame", self._timeouts.device_s):
-            for _ in range(_TRIES):
-                frame = await self.camera.capture(viewpoint, time.monotonic())
-                if not (fault := self._judge.fault(frame, viewpoint) if self.live else None):
-                    break
-            else:
-                raise DeviceError(f"the camera's frames {fault}")
-        self._camera.report(None)
-        return frame if frame.intrinsics is not None else attrs.evolve(frame, intrinsics=self.calibration.intrinsics)
+        return await self._eye.capture(viewpoint)
 
     async def glance(self) -> Frame:
         """A frame from wherever the rig stands."""
@@ -164,20 +155,12 @@ class Rig:
         """Stop the positioner, whoever is using it. Never raises, as it runs while another error is on its way."""
         try:
             async with asyncio.timeout(_HALT_S):
-                if self._positioner.is_open:
-                    await self.positioner.halt()
+                await self.positioner.halt()
         except Exception as error:
             _log.warning("the positioner did not confirm its halt", cause=str(error) or repr(error))
 
     async def unlock(self) -> None:
-        if not isinstance(self.positioner, Unlocking):
-            raise NextviewError("this positioner has no alarm to clear")
-        guard = self._positioner
-        if not guard.is_open:
-            await asyncio.gather(guard.ready(), return_exceptions=True)  # an alarm is expected; `using` raises the rest
-        async with guard.using("unlock", self._timeouts.open_s + guard.patience_s):
-            await self.positioner.unlock()
-        guard.report(None)
+        await self._positioner.unlock()
 
     def _changed(self) -> None:
         self.on_change()

@@ -10,9 +10,10 @@ import numpy as np
 
 from nextview.errors import DeviceError, NextviewError, Refused
 from nextview.images import encode_image
+from nextview.library import Library
 from nextview.rig.frames import changed_share, picture, sketch
 from nextview.rig.rig import Rig
-from nextview.sources import Source
+from nextview.sources import Source, checked_name
 from nextview.views import Frame, Viewpoint
 
 _STEP_DEG = 10.0  # finer steps make a library larger and no better
@@ -24,6 +25,13 @@ class Spin:
     source: Source
     start_deg: float  # the table angle at which the object shows the side that faced the camera when it was put down
     notes: tuple[str, ...]
+
+
+def check_untaught(library: Library, name: str, pose: str | None, replace: bool, option: str) -> None:
+    """Refuse before the spin what `teach` would refuse after it. `option` is how the user asks to replace."""
+    wanted = checked_name(name), None if pose is None else checked_name(pose)
+    if not replace and any((entry.name, entry.resting_pose) == wanted for entry in library.entries):
+        raise NextviewError(f"{name!r} is already in the library; overwrite it with {option}, or name another pose")
 
 
 async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = lambda *_: None) -> Spin:

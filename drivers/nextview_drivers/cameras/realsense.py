@@ -1,0 +1,123 @@
+"""RealSense cameras and their recordings, through pyrealsense2."""
+
+import contextlib
+import time
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from nextview import DeviceError, DriverContext, Frame, setting
+from nextview_drivers.cameras.threaded import FRESH_S, Grab, ThreadedCamera
+from nextview_drivers.hardware import sdk
+
+_ADAPT_FRAMES = 30  # for the automatic exposure and white balance to find their values
+_QUEUED = 3  # frames that may predate a request, where their times are not on the host's clock
+_WAIT_MS = 3000
+
+
+@attrs.frozen
+class RealSenseSettings:
+    serial: str | None = setting(None, doc="The camera's serial number. Left out, the first camera.")
+    path: Path | None = setting(None, doc="A recording to play in its place: one frame for each capture, in a loop.")
+    size: tuple[int, int] = setting((640, 480), doc="Width and height, of both colour and depth.")
+    fps: int = setting(30, doc="The frame rate.", low=1)
+    exposure: float | None = setting(
+        None, doc="In the colour sensor's units. Left out, locked where automatic puts it."
+    )
+    white_balance_k: float | None = setting(None, doc="The colour temperature. Left out, locked likewise.", low=1000)
+
+
+class RealSense(ThreadedCamera):
+    has_depth = True
+
+    def __init__(self, settings: RealSenseSettings, context: DriverContext) -> None:
+        super().__init__()
+        self._settings, self._rs = settings, sdk("pyrealsense2", "realsense", "libusb-1.0-0 and libudev1")
+
+    def connect(self, cleanup: contextlib.ExitStack) -> Grab:
+        rs, settings = self._rs, self._settings
+        pipeline, align = rs.pipeline(), rs.align(rs.stream.color)
+        device = self._start(pipeline)
+        cleanup.callback(pipeline.stop)
+        metres = device.first_depth_sensor().get_depth_scale()  # differs between models
+        self.read_back = {"depth_scale_m": metres, **({} if settings.path else self._lock(pipeline, device))}
+
+        def played(after_s: float) -> Any:
+            got, frames = pipeline.try_wait_for_frames(_WAIT_MS // 3)
+            if not got:
+                pipeline.stop()
+                self._start(pipeline)
+            return frames if got else self._next(pipeline)
+
+        def fresh(after_s: float) -> Any:
+            after_ms = 1000 * (after_s - time.monotonic() + time.time() + 1 / settings.fps)
+            deadline_s, taken = time.monotonic() + FRESH_S, 0
+            while time.monotonic() < deadline_s:
+                frames, taken = self._next(pipeline), taken + 1
+                if frames.get_frame_timestamp_domain() == rs.timestamp_domain.global_time:
+                    if min(frame.get_timestamp() for frame in frames) > after_ms:
+                        return frames
+                elif taken > _QUEUED:
+                    return frames
+            raise DeviceError("the RealSense gives only stale frames; reconnect it")
+
+        def grab(after_s: float) -> Frame:
+            frames = align.process((played if settings.path else fresh)(after_s))
+            colour, depth = frames.get_color_frame(), frames.get_depth_frame()
+            lens = colour.profile.as_video_stream_profile().get_intrinsics()
+            image = np.asarray(colour.get_data())
+            blue_first = colour.profile.format() in (rs.format.bgr8, rs.format.bgra8)
+            return Frame(
+                (image[..., 2::-1] if blue_first else image[..., :3]).copy(),  # the SDK reuses its buffers
+                np.asarray(depth.get_data()) * np.float32(metres),
+                np.array([[lens.fx, 0, lens.ppx], [0, lens.fy, lens.ppy], [0, 0, 1]]),
+            )
+
+        return grab
+
+    def _start(self, pipeline: Any) -> Any:
+        rs, settings, config = self._rs, self._settings, self._rs.config()
+        if settings.path:
+            config.enable_device_from_file(str(settings.path), repeat_playback=False)
+            config.enable_stream(rs.stream.color)
+            config.enable_stream(rs.stream.depth)
+        else:
+            if not len(rs.context().query_devices()):  # or `start` waits 15 s for one
+                raise DeviceError("no RealSense is connected; check its USB 3 cable, and librealsense's udev rules")
+            if settings.serial:
+                config.enable_device(settings.serial)
+            config.enable_stream(rs.stream.color, *settings.size, rs.format.rgb8, settings.fps)
+            config.enable_stream(rs.stream.depth, *settings.size, rs.format.z16, settings.fps)
+        try:
+            device = pipeline.start(config).get_device()
+        except RuntimeError as error:
+            remedy = "it must hold colour and depth" if settings.path else "check size and fps, and that it is not busy"
+            raise DeviceError(f"cannot start {settings.path or 'the RealSense'}: {error}; {remedy}") from None
+        if settings.path:
+            device.as_playback().set_real_time(False)
+        return device
+
+    def _lock(self, pipeline: Any, device: Any) -> dict[str, object]:
+        option, settings = self._rs.option, self._settings
+        sensor = next(s for s in device.query_sensors() if s.supports(option.enable_auto_white_balance))
+        controls = {
+            "exposure": (option.enable_auto_exposure, option.exposure, settings.exposure),
+            "white_balance_k": (option.enable_auto_white_balance, option.white_balance, settings.white_balance_k),
+        }
+        for automatic, _, _ in controls.values():
+            sensor.set_option(automatic, 1)
+        for _ in range(_ADAPT_FRAMES):
+            self._next(pipeline)
+        for automatic, control, value in controls.values():
+            sensor.set_option(automatic, 0)
+            if value is not None:
+                sensor.set_option(control, value)
+        return {name: sensor.get_option(control) for name, (_, control, _) in controls.items()}
+
+    def _next(self, pipeline: Any) -> Any:
+        got, frames = pipeline.try_wait_for_frames(_WAIT_MS)
+        if not got:
+            raise DeviceError("the RealSense's frames have stopped; reconnect it")
+        return frames

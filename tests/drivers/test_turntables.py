@@ -1,0 +1,194 @@
+"""The serial and manual turntables."""
+
+import asyncio
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextview import DeviceError, DriverContext, Refused, Registry, Viewpoint
+from nextview.rig import Alarm, Calibration
+from nextview.testing.devices import PositionerSuite
+from support.controllers import Grbl, Horus
+
+pytest.importorskip("serialx")
+
+REGISTRY = Registry.installed()
+BOARDS = {"grbl": Grbl, "ciclop": Horus}
+
+
+def build(driver, context=None, **settings):
+    plugin = REGISTRY.plugin("positioner", driver)
+    return plugin.build(plugin.configure(settings), context or DriverContext("bench"))
+
+
+@pytest.fixture
+async def connect(tmp_path):
+    """Gives a stand-in controller, and the driver open on it."""
+    made = []
+
+    async def connect(driver="grbl", board=None, context=None, **settings):
+        controller = BOARDS[driver](tmp_path, **board or {})
+        controller.plug()
+        table = build(driver, context, **{"port": str(controller.port), "speed_deg_s": 3000, "settle_s": 0} | settings)
+        made.append((controller, table))
+        await table.open()
+        return controller, table
+
+    yield connect
+    for controller, table in made:
+        await table.close()
+        controller.unplug()
+
+
+async def go(table, angle_deg):
+    return (await table.move(Viewpoint(0, angle_deg))).angle_deg
+
+
+async def moving(controller, table, angle_deg=170):
+    move = asyncio.create_task(go(table, angle_deg))
+    while controller.shaft < 2:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    return move
+
+
+class TestSerialConformance(PositionerSuite):
+    @pytest.fixture(params=BOARDS)
+    def positioner(self, request, tmp_path):
+        with BOARDS[request.param](tmp_path) as board:
+            yield build(request.param, port=str(board.port), speed_deg_s=900, settle_s=0)
+
+
+class TestManualConformance(PositionerSuite):
+    @pytest.fixture
+    def positioner(self):
+        return build("manual", DriverContext("bench", lambda _: asyncio.sleep(0.1)), settle_s=0)
+
+
+@pytest.mark.parametrize(
+    ("driver", "board"), [("grbl", {}), ("grbl", {"hal": True, "work_offset": 55.0}), ("ciclop", {})]
+)
+async def test_it_takes_the_short_way_and_writes_no_setting(connect, driver, board):
+    controller, table = await connect(driver, board, gear_ratio=2.0, reverse=True)
+    for angle_deg, shaft in ((340, 40), (200, 320), (40, 640), (60, 600)):
+        assert await go(table, angle_deg) == pytest.approx(angle_deg, abs=0.06)
+        assert not controller.moving
+        assert controller.shaft == pytest.approx(shaft, abs=0.12)
+    assert not [line for line in controller.lines if re.match(r"\$\w+=|G10|G92|G28\.1", line)]
+
+
+async def test_grbl_reports_the_step_that_it_stopped_on_and_its_own_top_speed(connect):
+    controller, table = await connect(board={"top_speed": 200}, settle_s=0.05)
+    assert await go(table, 20) == pytest.approx(controller.shaft, abs=0.001) != 20
+    assert table.layout().cost_s[0, 9] == pytest.approx(180 / 200 + 0.05, abs=0.01)
+    assert table.layout().start == 1
+
+
+async def test_limits_send_it_the_long_way_or_refuse(connect):
+    controller, table = await connect(limits_deg=[-170, 170], backlash_deg=15)
+    await go(table, 160)
+    await go(table, 200)
+    assert controller.goals == pytest.approx([160, -170, -160], abs=0.2)
+    with pytest.raises(Refused):
+        await go(table, 180)
+    angles = table.layout().angles_deg.tolist()
+    assert 180 not in angles
+    assert table.layout().cost_s[angles.index(160), angles.index(200)] > 320 / 3000
+
+
+async def test_the_calibrated_scale_and_direction_are_applied(connect):
+    controller, table = await connect(context=DriverContext("bench", calibration=Calibration(scale=-0.5)))
+    assert await go(table, 40) == pytest.approx(40, abs=0.1)
+    assert controller.shaft == pytest.approx(-80, abs=0.1)
+
+
+async def test_homing_defines_zero(connect):
+    controller, table = await connect(board={"homing": True}, home=True)
+    await table.check()
+    await go(table, 40)
+    assert controller.shaft == pytest.approx(40, abs=0.2)
+
+
+@pytest.mark.parametrize("driver", BOARDS)
+async def test_a_halt_stops_a_move_and_keeps_the_position(connect, driver):
+    controller, table = await connect(driver, speed_deg_s=20)
+    move = await moving(controller, table)
+    await table.halt()
+    with pytest.raises(DeviceError, match="halted"):
+        await move
+    assert 0 < controller.shaft < 169 and not controller.moving and not controller.alarmed
+    near_deg = round(controller.shaft) + 1
+    await go(table, near_deg)
+    assert controller.shaft == pytest.approx(near_deg, abs=0.2)
+
+
+@pytest.mark.parametrize("driver", BOARDS)
+async def test_an_alarm_ends_the_move_and_stays_until_it_is_unlocked(connect, driver):
+    controller, table = await connect(driver, speed_deg_s=20)
+    move = await moving(controller, table)
+    controller.alarm()
+    with pytest.raises(Alarm, match="position is lost"):
+        await move
+    await table.halt()
+    with pytest.raises(Alarm):
+        await table.check()
+    with pytest.raises(Alarm):
+        await go(table, 20)
+    assert "$X" not in controller.lines
+    await table.unlock()
+    await table.check()
+    zero = controller.shaft
+    await go(table, 4)
+    assert controller.shaft == pytest.approx(zero + 4, abs=0.2)
+
+
+@pytest.mark.parametrize("driver", BOARDS)
+async def test_after_a_reset_a_table_with_cables_waits_for_a_person(connect, driver):
+    controller, table = await connect(driver, speed_deg_s=20, limits_deg=[-180, 180])
+    move = await moving(controller, table)
+    controller.reboot()
+    with pytest.raises(Alarm, match="was reset"):
+        await move
+    for _ in range(2):
+        with pytest.raises(Alarm):
+            await table.check()
+
+
+async def test_so_does_one_that_was_unplugged_away_from_zero(connect):
+    controller, table = await connect(limits_deg=[-180, 180])
+    await go(table, 100)
+    await table.close()
+    controller.unplug()
+    controller.plug()
+    await table.open()
+    with pytest.raises(Alarm, match="reconnected"):
+        await table.check()
+
+
+async def test_a_port_that_is_in_use_says_so(connect):
+    controller, _ = await connect()
+    with pytest.raises(DeviceError, match="another program"):
+        await build("grbl", port=str(controller.port)).open()
+
+
+async def test_a_person_is_asked_only_when_the_table_must_turn():
+    asked = []
+
+    async def ask(text):
+        asked.append(text)
+
+    table = build("manual", DriverContext("bench", ask), settle_s=0)
+    assert [await go(table, angle) for angle in (0, 90, 90, 330)] == [0, 90, 90, 330]
+    assert asked == ["Turn the table to 90: 90 degrees anticlockwise.", "Turn the table to 330: 120 degrees clockwise."]
+
+
+@given(st.floats(-400, 0), st.floats(0, 400), st.floats(0, 10), st.sampled_from([10, 20, 45]))
+def test_costs_are_those_of_routes_within_the_limits(low, high, backlash, step):
+    layout = build("grbl", limits_deg=[low, high], backlash_deg=backlash, step_deg=step, settle_s=0.0).layout()
+    angles = layout.angles_deg
+    assert all(low - 1e-5 <= angle - 360 or angle <= high + 1e-5 for angle in angles)
+    short_way_s = np.abs((angles - angles[:, None] + 180) % 360 - 180) / 60
+    assert (layout.cost_s >= short_way_s - 1e-9).all()
+    assert layout.cost_s.max() <= (high - low + 2 * backlash) / 60 + 1e-6
