@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from nextview.dashboard.settings import WebSettings
 from nextview.errors import NextviewError
 from nextview.method import PARTS, MethodChoice
 from nextview.mqtt import BrokerSettings
@@ -48,6 +49,7 @@ class Config:
     )
     positioner: Table | None = setting(None, doc="`driver`, and its settings. Optional with `replay` and `sim`.")
     mqtt: BrokerSettings = setting(BrokerSettings(), doc="The broker.")
+    web: WebSettings = setting(WebSettings(), doc="The dashboard.")
     identify: Request = setting(Request(), doc="The terms of a run whose request does not give them.")
     hands_free: HandsFreeSettings = setting(HandsFreeSettings(), doc="Runs that start by themselves.")
     record: RecordSettings | None = setting(None, doc="Recording of runs. Left out, nothing is recorded.")

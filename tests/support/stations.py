@@ -42,6 +42,7 @@ def daemon(cans, library, mosquitto, tmp_path):
 
         def start(env=None, **keys):
             usual = {"library": library, "camera": {"driver": "replay", "path": cans / "case"}}
+            usual["web"] = {"enabled": False}
             config = write_config(tmp_path / "rig.toml", **{**usual, "mqtt": {"url": mosquitto.url}, **keys})
             return stack.enter_context(Command(tmp_path, "run", config, env=env))
 

@@ -9,6 +9,7 @@ from typing import Any
 from nextview import teaching
 from nextview.cli import display
 from nextview.cli.output import print_json
+from nextview.cli.run import online
 from nextview.config import Config, RigFile
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
@@ -52,8 +53,12 @@ async def _play(file: RigFile, episodes: int | None, json: bool) -> None:
         if (value := fleet.apply(message)) is not None:
             inbox.put_nowait((message, value))
 
-    async with station.serving(), Link(file.config.mqtt, Fleet.filters(_RIG), receive) as link:
+    async with (
+        online(station, file.config) as announcement,
+        Link(file.config.mqtt, Fleet.filters(_RIG), receive) as link,
+    ):
         await link.first_attempt()
+        print(announcement, file=sys.stderr)
         print(f"Watch from another terminal with: nextview monitor {link.broker}", file=sys.stderr, flush=True)
         for episode in range(1, episodes + 1) if episodes else itertools.count(1):
             if not json:

@@ -1,14 +1,18 @@
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 from pathlib import Path
 
-from nextview.config import RigFile
+import structlog
+
+from nextview.config import Config, RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
 
 
 def run(config: Path, /) -> None:
-    """Run the daemon on a rig, until Ctrl-C or SIGTERM. It takes requests over MQTT.
+    """Run the daemon on a rig, until Ctrl-C or SIGTERM. It takes requests over MQTT, and serves the dashboard.
 
     Args:
         config: The rig's TOML file; `nextview init` writes one.
@@ -16,9 +20,25 @@ def run(config: Path, /) -> None:
     until_signal(_serve(RigFile.load(config)))
 
 
+@contextlib.asynccontextmanager
+async def online(station: Station, config: Config) -> AsyncIterator[str | None]:
+    """The rig at work, with its dashboard if it has one, whose address this gives. The motor is halted first."""
+    if not config.web.enabled:
+        async with station.serving():
+            yield None
+        return
+    from nextview.dashboard.server import Dashboard
+
+    async with Dashboard(config.web, config.mqtt, config.rig) as dashboard, station.serving():
+        await dashboard.start()
+        yield dashboard.announcement
+
+
 async def _serve(file: RigFile) -> None:
     station = Station(file)
-    async with station.serving():
+    async with online(station, file.config) as announcement:
+        if announcement:
+            structlog.get_logger().info(announcement)
         if Keyboard.attended():
             keyboard = Keyboard()
             while await keyboard.line():

@@ -1,0 +1,31 @@
+"""Decisions as CSV, safe to open in a spreadsheet."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable
+
+import attrs
+
+from nextview.mqtt.messages import RunDecision
+
+_FIRST = ("time", "source", "outcome", "object", "confidence", "yaw_deg")
+COLUMNS = (*_FIRST, *(name for name in attrs.fields_dict(RunDecision) if name not in _FIRST))
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some locales take the full-width forms too
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
+
+
+def as_csv(decisions: Iterable[RunDecision]) -> bytes:
+    """With the byte order mark by which Excel knows UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # quoted, so that no `;` or tab in a name starts a cell
+    writer.writerow(COLUMNS)
+    writer.writerows([_cell(getattr(decision, name)) for name in COLUMNS] for decision in decisions)
+    return text.getvalue().encode("utf-8-sig", "replace")

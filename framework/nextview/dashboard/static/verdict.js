@@ -1,0 +1,123 @@
+// The banner: what the rig says now, large enough to read across a room, and the controls.
+
+import { button, h } from "./dom.js";
+import { chances } from "./run.js";
+import { answer, clock, count, percent, sentence, yaw } from "./words.js";
+
+const DOING = { identify: "Looking…", teach: "Teaching…", forget: "Forgetting…", unlock: "Unlocking…" };
+const DID = { teach: "Taught", forget: "Forgotten", unlock: "Unlocked" };
+const MEANING = {
+  unknown: "This is nothing that was taught.",
+  empty: "Nothing is on the table.",
+  undecided: "The views were not enough to be sure.",
+};
+
+/** {tone, label, title, detail, facts}. An old answer is never shown while the rig is at work or out of touch. */
+export function headline({ online, state, last }, outage) {
+  if (outage) return { tone: "offline", label: "Reconnecting…", ...outage };
+  if (!online) {
+    return { tone: "offline", label: "Rig", title: "Offline", detail: "Its daemon has stopped, or lost the broker." };
+  }
+  if (state?.prompt) return { tone: "prompt", label: "Your turn", title: state.prompt.text };
+  if (state?.state === "busy") {
+    return { tone: "busy", label: state.moving ? "Busy · moving" : "Busy", title: DOING[state.job] ?? "Working…" };
+  }
+  if (state?.state === "fault") {
+    return { tone: "fault", label: "Rig", title: "Fault", detail: sentence(state.fault ?? "") };
+  }
+  if (!last) return { tone: "idle", label: "Idle", title: "Ready", detail: "Put an object down, and press Identify." };
+  const at = clock(last.time);
+  if (last.error === "stopped by request") {
+    return { tone: "idle", label: `${sentence(last.job)} · ${at}`, title: "Stopped", detail: "The run was cut short." };
+  }
+  if (last.error) {
+    return { tone: "fault", label: `${sentence(last.job)} · ${at}`, title: "Failed", detail: sentence(last.error) };
+  }
+  if (!last.decisions.length) {
+    const detail = last.notes.map(sentence).join(" · ") || "Ready for the next run.";
+    return { tone: "idle", label: `Done · ${at}`, title: DID[last.job] ?? "Ready", detail };
+  }
+  return last.decisions.length > 1 ? several(last.decisions, at) : single(last.decisions[0], at);
+}
+
+function single(decision, at) {
+  const { outcome } = decision;
+  const facts = [
+    outcome !== "undecided" && ["confidence", percent(decision.confidence)],
+    yaw(decision) && ["yaw", yaw(decision)],
+    [decision.views.length === 1 ? "view" : "views", decision.views.length],
+  ];
+  const label = `${outcome === "identified" ? "Identified" : "Answer"} · ${at}`;
+  return { tone: outcome, label, title: answer(decision), detail: MEANING[outcome], facts: facts.filter(Boolean) };
+}
+
+function several(decisions, at) {
+  const having = (outcome) => decisions.filter((decision) => decision.outcome === outcome);
+  const found = having("identified");
+  const rest = ["unknown", "undecided"].filter((outcome) => having(outcome).length);
+  return {
+    tone: found.length ? "identified" : (rest[0] ?? "empty"),
+    label: `Table searched · ${at}`,
+    title: [`${found.length} identified`, ...rest.map((outcome) => `${having(outcome).length} ${outcome}`)].join(", "),
+    detail: found.map(answer).join(" · "),
+    facts: [[decisions[0].views.length === 1 ? "view" : "views", decisions[0].views.length]],
+  };
+}
+
+function soFar(run) {
+  if (!run.tracks.length) return "Taking the first view.";
+  const taken = `After ${count(run.views.length, "view")}`;
+  if (run.onTable) return `${taken}: ${count(run.tracks.length, "object")} seen.`;
+  const [leader] = chances(run.tracks[0].belief);
+  return [`${taken}, the likeliest is `, h("bdi", leader.name), ` at ${percent(leader.chance)}.`];
+}
+
+function teachIt(rig, run, act) {
+  const taken = new Set(rig.info?.objects);
+  let number = taken.size + 1;
+  while (taken.has(`object ${number}`)) number += 1;
+  const onsubmit = (event) => {
+    event.preventDefault();
+    act.request("teach", { name: event.target.elements.name.value });
+  };
+  return h(
+    "form.teach-it",
+    { key: run.name, onsubmit },
+    h("input", { name: "name", value: `object ${number}`, required: "", autocomplete: "off", "aria-label": "Its name" }),
+    h("button.primary", "Teach it"),
+  );
+}
+
+export function banner(rig, run, outage, act) {
+  const { online, state } = rig.summary;
+  const said = headline(rig.summary, outage);
+  const reachable = online && !outage;
+  const free = reachable && !run.busy;
+  const untaught = rig.library?.entries.length === 0;
+  if (said.tone === "busy" && state.job === "identify") said.detail = soFar(run);
+  if (said.tone === "idle" && untaught) said.detail = "The library is empty. Teach an object to begin.";
+  const confirm = () => act.request("confirm", { prompt: state.prompt.id });
+  return h(
+    `section.banner.${said.tone}`,
+    { "aria-label": "Decision", tabindex: -1 },
+    h(
+      "div.said",
+      h("p.label", said.label),
+      h("h1", { class: said.title.length > 22 ? "long" : null, "aria-live": "polite" }, h("bdi", said.title)),
+      h("p.detail", said.detail),
+    ),
+    h(
+      "div.aside",
+      said.facts && h("dl.facts", said.facts.map(([name, value]) => h("div", h("dt", name), h("dd", value)))),
+      said.tone === "unknown" && !run.onTable && teachIt(rig, run, act),
+      said.tone === "prompt" && button(".primary.large", true, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
+    ),
+    h(
+      "div.controls",
+      button(".primary", free && !untaught, act.identify, { id: "identify" }, "Identify"),
+      button(".stop", reachable, () => act.request("stop"), { class: run.busy ? "danger" : null }, "Stop", h("kbd", { "aria-hidden": true }, "Esc")),
+      !run.onTable && button("", free, act.teach, {}, "Teach…"),
+    ),
+    reachable && state?.progress != null && h("progress", { value: state.progress, "aria-label": "The spin" }),
+  );
+}
