@@ -23,6 +23,8 @@ def call(plugin: Plugin, function: Callable[..., T], *arguments: object, passing
     """Call into a plugin, and name it if it fails."""
     try:
         return function(*arguments)
+    except PluginError as error:  # about a neighbour
+        raise PluginError(f"{plugin} cannot go on: {error}") from error
     except (NextviewError, passing):
         raise
     except FAILURES as error:
@@ -87,11 +89,11 @@ class Context:
         gives: type = built.gives
         if not issubclass(gives, needs):
             raise PluginError(f"{plugin} gives {gives.__name__}, but {needs.__name__} are needed here")
-        key = f"{plugin.package} {plugin.name} {_code_digest(built)} {settings!r}"
+        key = f"{plugin.package} {plugin.name} {code_digest(built)} {settings!r}"
         return Features(plugin, key, gives, built, self.library)
 
 
-def _code_digest(extractor: Extractor) -> str:
-    """Differs when the extractor's module is edited or upgraded, so that it never meets its old features."""
-    file = Path(getattr(sys.modules.get(type(extractor).__module__), "__file__", None) or "")
+def code_digest(part: object) -> str:
+    """For cache keys: differs once a plugin's module is edited or upgraded."""
+    file = Path(getattr(sys.modules.get(type(part).__module__), "__file__", None) or "")
     return hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else ""

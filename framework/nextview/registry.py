@@ -61,8 +61,13 @@ class Plugin:
         except FAILURES as error:
             raise PluginError(f"{self} cannot take these settings: {error!r}") from error
 
+    def load(self) -> Callable[..., Any]:
+        """The factory, imported."""
+        factory: Callable[..., Any] = self._load(self.factory)
+        return factory
+
     def build(self, settings: object, context: object) -> Any:
-        factory = self._load(self.factory)
+        factory = self.load()
         try:
             return factory(settings, context)
         except PluginError as error:  # of a neighbour that it asked for

@@ -6,12 +6,11 @@ from typing import Any, Protocol, runtime_checkable
 import attrs
 import numpy as np
 
-from nextview import reports
+from nextview import checks, reports
 from nextview.belief import Belief, Hypotheses, Track
-from nextview.context import Context, call
+from nextview.context import Context, call, code_digest
 from nextview.contracts import (
     Decide,
-    Estimate,
     Explaining,
     Likelihood,
     Move,
@@ -34,6 +33,7 @@ from nextview.views import Frame, Setup, Sighting, Viewpoint
 
 _MAX_RESTARTS = 3
 _MAX_REFUSALS = 1000
+_SEEING: tuple[Kind, ...] = ("tracker", "likelihood")
 _CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
 
 
@@ -86,7 +86,7 @@ class Recogniser:
         self.likelihood: Likelihood = built["likelihood"]
         self.planner: Planner = built["planner"]
         self.refiner: Refiner | None = built.get("refiner")
-        seeing = {kind: (str(parts[kind][0]), parts[kind][1]) for kind in ("tracker", "likelihood")}
+        seeing = [(str(parts[kind][0]), parts[kind][1], code_digest(built[kind])) for kind in _SEEING]
         self._learn = functools.partial(
             LearntModel,
             library,
@@ -169,7 +169,7 @@ class Search:
 
     def _permitted(self, viewpoint: Viewpoint) -> bool:
         tracker = self._parts.tracker
-        return not isinstance(tracker, Bounding) or tracker.permits(viewpoint)
+        return not isinstance(tracker, Bounding) or call(self._parts.plugins["tracker"], tracker.permits, viewpoint)
 
     def _call(self, kind: Kind, function: Any, *arguments: object) -> Any:
         return call(self._parts.plugins[kind], function, *arguments, self.state, passing=SceneChanged)
@@ -177,6 +177,7 @@ class Search:
     def _update(self, frame: Frame, viewpoint: Viewpoint) -> list[Track]:
         likelihood, tracks, seen = self._parts.likelihood, self.state.tracks, []
         for region in self._call("tracker", lambda *all: list(self._parts.tracker.locate(*all)), frame, viewpoint):
+            checks.region(self._parts.plugins["tracker"], region, frame)
             for absorbed in region.absorbs:
                 if absorbed in tracks and not tracks[absorbed].decided:
                     del tracks[absorbed]
@@ -186,7 +187,7 @@ class Search:
             if track.decided:
                 continue
             if isinstance(likelihood, Proposing) and (
-                proposed := self._call("likelihood", likelihood.propose, sightings[0], track)
+                (proposed := self._call("likelihood", likelihood.propose, sightings[0], track)) is not None
             ):
                 sightings = track.sightings + sightings
                 track.belief, track.sightings, track.memory = self._prior(proposed), [], {}
@@ -196,24 +197,20 @@ class Search:
         return seen
 
     def _prior(self, hypotheses: Hypotheses) -> Belief:
+        checks.hypotheses(self._parts.plugins["likelihood"], hypotheses)
         return Belief.start(hypotheses, self.state.request.prior, self.state.max_error)
 
     def _score(self, sighting: Sighting, track: Track) -> None:
-        plugin, before = self._parts.plugins["likelihood"], track.belief
-        scores = np.asarray(self._call("likelihood", self._parts.likelihood.score, sighting, track), np.float64)
-        if scores.shape != before.log_p.shape:
-            raise PluginError(f"{plugin} returned scores of shape {scores.shape}, not {before.log_p.shape}")
-        if not np.isfinite((before.log_p + scores).max()):
-            raise PluginError(f"{plugin} returned NaN or infinity, or ruled out every hypothesis")
-        track.belief = before.updated(scores)
+        scores = self._call("likelihood", self._parts.likelihood.score, sighting, track)
+        track.belief = track.belief.updated(checks.scores(self._parts.plugins["likelihood"], scores, track.belief))
         track.sightings.append(sighting)
 
     def _observation_model(self, track: Track) -> ObservationModel:
         likelihood = self._parts.likelihood
         if not isinstance(likelihood, Predicting):
             return self._parts.learnt_model(track, self.state)
-        model: ObservationModel = self._call("likelihood", likelihood.observation_model, track)
-        return model
+        model = self._call("likelihood", likelihood.observation_model, track)
+        return checks.observation_model(self._parts.plugins["likelihood"], model, track.belief, len(self.state.allowed))
 
     def _step(self, seen: list[Track], last: bool, news: str = "") -> Step:
         state, open_before, reasons = self.state, self.state.undecided, {}
@@ -244,24 +241,21 @@ class Search:
 
     def _plan(self) -> Move | Decide | None:
         state, plugin = self.state, self._parts.plugins["planner"]
-        for _ in range(_MAX_REFUSALS):
-            action = self._call("planner", self._parts.planner.plan)
+        while len(state.refused) < len(state.allowed) + _MAX_REFUSALS:
+            action = checks.action(plugin, self._call("planner", self._parts.planner.plan), state)
             if not isinstance(action, Move) or self._permitted(action.viewpoint):
                 break
             state.refused.append(action.viewpoint)
         else:
-            raise PluginError(f"{plugin} keeps choosing viewpoints that the tracker's settings rule out")
-        if not isinstance(action, Move | Decide | None):
-            raise PluginError(f"{plugin} returned {action!r:.60}, not a Move, a Decide or None")
-        if isinstance(action, Decide) and all(track.id != action.track for track in state.undecided):
-            raise PluginError(f"{plugin} decided track {action.track}, which is not open")
+            raise PluginError(f"{plugin} keeps choosing viewpoints that the tracker or the positioner refuses")
         if isinstance(action, Move) and not (state.setup.layout.free or state.allowed[action.viewpoint.index]):
             raise PluginError(f"{plugin} chose view {action.viewpoint.label}, which was already visited or refused")
         return action
 
     def _explain(self, track: Track) -> Any:
         likelihood = self._parts.likelihood
-        return self._call("likelihood", likelihood.explain, track) if isinstance(likelihood, Explaining) else None
+        overlay = self._call("likelihood", likelihood.explain, track) if isinstance(likelihood, Explaining) else None
+        return checks.overlay(self._parts.plugins["likelihood"], overlay)
 
     def _decide(self, action: Decide) -> None:
         track, refiner = self.state.tracks[action.track], self._parts.refiner
@@ -271,10 +265,7 @@ class Search:
         estimate = None
         if verdict.object is not None and refiner:
             estimate = self._call("refiner", refiner.refine, track, verdict.hypothesis)
-            if not isinstance(estimate, Estimate) or not all(
-                value is None or np.isfinite(value).all() for value in attrs.astuple(estimate)
-            ):
-                raise PluginError(f"{self._parts.plugins['refiner']} returned NaN, or something other than an Estimate")
+            checks.estimate(self._parts.plugins["refiner"], estimate)
         decision = reports.decision(track, verdict, estimate, self.state.request, self._parts.library)
         track.state = "of interest" if decision.of_interest else "other"
         self._decisions[track.id] = decision

@@ -1,21 +1,67 @@
 import sys
 
+from nextview import describing
 from nextview.cli.output import print_json
-from nextview.registry import KINDS, Registry
+from nextview.method import PARTS
+from nextview.registry import KINDS, Method, Plugin, Registry
 
 
-def plugins(*, json: bool = False) -> None:
+def plugins(name: str | None = None, /, *, json: bool = False) -> None:
     """List the installed plugins, drivers and methods, without importing any device's SDK.
 
     Args:
-        json: Print a list of {"kind", "name", "package", "summary"}.
+        name: Show this plugin's settings, or this method's parts. PACKAGE:NAME picks one package's.
+        json: Print a list of {"kind", "name", "package", "summary"}; with a name, "settings" or "parts" too.
     """
     registry = Registry.installed()
-    items = sorted(registry.items, key=lambda item: ((*KINDS, "method").index(item.kind), item.name))
-    if json:
-        print_json([{"kind": i.kind, "name": i.name, "package": i.package, "summary": i.summary} for i in items])
+    found = registry.items if name is None else registry.named(name)
+    items = sorted(found, key=lambda item: ((*KINDS, "method").index(item.kind), item.name, item.package))
+    rows = [{"kind": item.kind, "name": item.name, "package": item.package, "summary": item.summary} for item in items]
+    if name is None and json:
+        print_json(rows)
+    elif name is None:
+        _print_table([list(row.values()) for row in rows])
+    elif json:
+        print_json([row | _details(item) for row, item in zip(rows, items, strict=True)])
     else:
         for item in items:
-            print(f"{item.kind:11} {item.name:16} {item.package:12} {item.summary}")
-    for fault in registry.faults:
-        print(f"nextview: {fault}", file=sys.stderr)
+            _explain(item)
+    for problem in (*registry.faults, *registry.clashes):
+        print(f"nextview: {problem}", file=sys.stderr)
+
+
+def _details(item: Plugin | Method) -> dict[str, object]:
+    if isinstance(item, Method):
+        parts = {kind: {"name": part, **item.settings.get(kind, {})} for kind in PARTS if (part := getattr(item, kind))}
+        return {"sensor": item.sensor, "max_error": item.max_error, "parts": parts}
+    return {"settings": _keys(item)}
+
+
+def _keys(plugin: Plugin) -> list[describing.Key]:
+    """Imports the plugin, so that one that is broken says why."""
+    plugin.load()
+    return list(describing.keys(plugin.settings_class()))
+
+
+def _explain(item: Plugin | Method) -> None:
+    if isinstance(item, Method):
+        rows = [["sensor", item.sensor], ["max_error", f"{item.max_error:g}"]]
+        for kind in (kind for kind in PARTS if getattr(item, kind)):
+            preset = (f"{key} = {value!r}" for key, value in item.settings.get(kind, {}).items())
+            rows.append([kind, ", ".join([getattr(item, kind), *preset])])
+    else:
+        rows = [
+            [
+                key.name + (f" = {key.default}" if key.default else " (required)" * (key.default is None)),
+                f"{key.doc} [{key.takes}]",
+            ]
+            for key in _keys(item)
+        ]
+    print(f"{item.kind} {item.name} (from {item.package}): {item.summary}")
+    _print_table([["", *row] for row in rows or [["It has no settings."]]])
+
+
+def _print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
