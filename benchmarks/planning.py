@@ -13,9 +13,9 @@ from nextview_plugins.planners.greedy import greedy
 from nextview_plugins.planners.pomdp import solve
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.planning import corridor_table, episode_costs, far_side_table
+from support.planning import decoy_table, episode_costs, far_side_table
 
-THRESHOLDS = (0.8, 0.9, 0.95, 0.97, 0.99)
+THRESHOLDS = (0.8, 0.9, 0.95, 0.97, 0.99, 0.998, 0.9995)
 
 
 def compare(name, tables, episodes):
@@ -40,8 +40,8 @@ def compare(name, tables, episodes):
 
 
 def main(path, episodes="4400"):
-    compare("far side", far_side_table(poor=0.4, distance=14), int(episodes) // 8)
-    compare("corridor", corridor_table(), int(episodes) // 8)
+    compare("far side", far_side_table(), int(episodes) // 8)
+    compare("decoys", decoy_table(), int(episodes) // 8)
     with np.load(path) as arrays:
         compare(Path(path).name, [arrays[key] for key in ("likelihood", "move_cost", "decision_cost")], int(episodes))
 

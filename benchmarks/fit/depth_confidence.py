@@ -48,9 +48,10 @@ def examples(meshes, libraries, index):
     """After each view of one table: (cues, roughness, right) for each leading fit, and (area, views, missed) for each
     thing that nothing fits."""
     truth, views = table(meshes, index)
-    rng, library = np.random.default_rng(index), libraries[index % 4 == 3]
+    generated = index % 4 == 3  # several of those differ only in their print, so they keep their colour
+    rng, library = np.random.default_rng(index), libraries[generated]
     library = attrs.evolve(library, entries=tuple(entry for entry in library.entries if rng.random() < 0.67))
-    fitter, colour = Fitter(library), rng.random() < 0.75
+    fitter, colour = Fitter(library), rng.random() < 0.7 or generated
     scene, fits, unfitted = Scene(fitter, Effort()), [], []
     taught = [
         (library.names.index(each["object"]), np.array(each["pose"]))
@@ -66,8 +67,11 @@ def examples(meshes, libraries, index):
         ]
         for thing in scene.things.values():
             own = [fit for fit in actual if (fit.on & thing.members).sum() > 0.5 * thing.members.sum()]
-            right = [fit for fit in thing.fits if any(each.index == fit.index for each in own)]
-            fits += [(fit.cues, fit.roughness, fit in right) for fit in {*thing.fits[:1], *right[:1]}]
+            for fit in thing.fits[:1]:
+                errors_m = [fit.shape.error(fit.pose, each.pose)[:2] for each in actual if each.index == fit.index]
+                mean_m, apart_m = min(errors_m, default=(1, 1))
+                if mean_m < 0.025 or apart_m > fit.shape.diameter_m / 2:  # the right name at a wrong pose is neither
+                    fits.append((fit.cues, fit.roughness, mean_m < 0.025))
             if not thing.fits or thing.fits[0].log_odds < -4:
                 areas = scene.areas_m2(thing)
                 unfitted.append((areas.sum(), areas.sum() / areas.max(), bool(own)))

@@ -27,16 +27,20 @@ def episode_costs(policy, likelihood, move_cost, decision_cost, episodes):
     return np.array(costs)
 
 
-def far_side_table(hypotheses=4, near=10, poor=0.55, distance=8.0):
-    """Poor views close together, and two good ones a long move away."""
-    right = np.append(np.full(near, poor), [0.95, 0.95])[:, None]
-    likelihood = np.where(np.eye(hypotheses, dtype=bool)[:, None], right, (1 - right) / (hypotheses - 1))
-    far = np.arange(near + 2) >= near
-    return likelihood, 1 + distance * (far[:, None] != far), 200 * (1 - np.eye(hypotheses))
+def _near_and_far(near, far, distance, mistake):
+    """Ten views with the likelihood `near`, (H, Z), and two with `far`, a long move away."""
+    away = np.arange(12) >= 10
+    return np.where(away[:, None], far[:, None], near[:, None]), 1.0 + distance * (away[:, None] != away), mistake
 
 
-def corridor_table(hypotheses=3, length=12, poor=0.5):
-    """Views along a line, of which only the last is good."""
-    right = np.append(np.full(length - 1, poor), 0.97)[:, None]
-    likelihood = np.where(np.eye(hypotheses, dtype=bool)[:, None], right, (1 - right) / (hypotheses - 1))
-    return likelihood, 1 + 2.0 * np.abs(np.arange(length)[:, None] - np.arange(length)), 200 * (1 - np.eye(hypotheses))
+def far_side_table():
+    """Two hypotheses. The views nearby are right two times in three, and the far ones nearly always."""
+    near, far = (np.array([[right, 1 - right], [1 - right, right]]) for right in (0.67, 0.999))
+    return _near_and_far(near, far, 14, 10_000 * (1 - np.eye(2)))
+
+
+def decoy_table():
+    """Two objects at four yaws. The views nearby tell much of the yaw, which no decision needs, and little else."""
+    yaws = np.full((4, 4), 0.15) + 0.4 * np.eye(4)
+    near, far = (np.kron([[right, 1 - right], [1 - right, right]], yaws) for right in (0.6, 0.98))
+    return _near_and_far(near, far, 8, 100 * np.kron(1 - np.eye(2), np.ones((1, 4))))

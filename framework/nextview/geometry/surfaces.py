@@ -89,6 +89,8 @@ def read_surface(path: Path) -> Surface:
     except Exception as error:  # the parsers raise whatever their input trips
         raise NextviewError(f"{path} is damaged, or is not a {path.suffix[1:].upper()} file ({error!r:.80})") from None
     _check_count(path, len(surface.vertices if surface.faces is None else surface.faces))
+    if surface.faces is not None and not 0 <= surface.faces.min() <= surface.faces.max() < len(surface.vertices):
+        raise NextviewError(f"{path} is damaged: a face names a vertex that is not there")
     if not np.isfinite(surface.vertices).all(1).any():
         raise NextviewError(f"{path} is empty: it holds no faces and no points")
     return surface

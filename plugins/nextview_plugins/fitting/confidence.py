@@ -8,26 +8,27 @@ from nextview_plugins.fitting import evidence as e
 # A logistic regression, fitted by benchmarks/fit/depth_confidence.py on simulated tables. Each cue has one weight for
 # a camera whose only fault is noise, and one for a camera as rough as a real Kinect.
 WEIGHTS = {
-    "bias": (2, 3),
-    "log area": (0.63, 0.00),
-    "log seen": (0.00, 0.00),
-    "hidden": (-0.06, -1.95),
-    "through": (-13.63, -9.17),
-    "missing": (-5.65, 0.00),
-    "sunk": (-2.87, -2.47),
-    "leak": (-6.11, -7.21),
-    "partial": (-2.15, -3.14),
-    "residual": (-2.5, -1.5),
-    "curved": (1.33, 1.26),
-    "stands": (0.87, 1.91),
-    "coloured": (4, 4),
-    "hue error": (-8, -7),
-    "lightness": (-5.07, -5.78),
-    "pattern": (2, 2),
-    "detail": (4, 4),
-    "contrast": (-2, -2),
+    "bias": (1.26, 2.25),
+    "log area": (0.71, 0.00),
+    "log seen": (0.00, 0.75),
+    "hidden": (-0.12, -1.02),
+    "through": (-13.15, -1.58),
+    "missing": (-5.38, 0.00),
+    "sunk": (-6.41, -5.91),
+    "leak": (-5.94, -8.56),
+    "partial": (-1.39, -1.11),
+    "residual": (-2.87, -2.10),
+    "curved": (0.62, 0.95),
+    "stands": (0.13, 1.62),
+    "coloured": (5.43, 4.61),
+    "hue error": (-11.04, -8.99),
+    "lightness": (-1.38, -3.28),
+    "pattern": (4.45, 3.89),
+    "detail": (3.94, 3.93),
+    "contrast": (-6.39, -3.14),
 }
 _WEIGHTS = np.array(list(WEIGHTS.values()))
+FITTED_STRANGERS = 0.37  # the share of strangers on those tables
 _MERIT_FLOOR_M2, _MERIT_SHARE = 1e-4, 0.03  # the difference in merit that is worth one nat between rivals
 _MOST = 9.0  # no fit is surer than this: the simulation does not hold every way of being wrong
 
@@ -97,4 +98,4 @@ def posterior(objects: Ints, odds: Floats, merits_m2: Floats) -> Floats:
 
 def chance_of_a_miss(area_m2: float, views: float) -> float:
     """The chance that a thing which nothing fits is a taught object all the same, whose pose the search missed."""
-    return float(np.clip(0.08 * np.sqrt(0.005 * views / max(area_m2, 1e-6)), 0.04, 0.45) * 0.1 ** (views - 1))
+    return float(np.clip(0.02 * 0.005 * views / max(area_m2, 1e-6), 0.008, 0.4) * 0.2 ** (views - 1))

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+import attrs
 import cv2
 import numpy as np
+from scipy.special import logit
 
 from nextview import (
     EMPTY,
@@ -13,7 +15,6 @@ from nextview import (
     Entry,
     Floats,
     Hypotheses,
-    NoSettings,
     ObservationModel,
     Overlay,
     PluginError,
@@ -21,6 +22,7 @@ from nextview import (
     State,
     Track,
     geometry,
+    setting,
 )
 from nextview_plugins.fitting import confidence, evidence
 from nextview_plugins.fitting.fitter import Fit, Fitter
@@ -32,8 +34,14 @@ _SAME_POSE_M = 0.015
 _DOTS = 60  # of each kind, in an overlay
 
 
+@attrs.frozen
+class SurfaceFitSettings:
+    strangers: float = setting(0.1, doc="The share of things on the table that were never taught.", low=0.001, high=0.9)
+
+
 class SurfaceFit:
-    def __init__(self, settings: NoSettings, context: Context) -> None:
+    def __init__(self, settings: SurfaceFitSettings, context: Context) -> None:
+        self._prior_shift = float(logit(confidence.FITTED_STRANGERS) - logit(settings.strangers))
         self._library, self._fitter = context.library, Fitter.of(context)
         self._objects = [self._library.names.index(self._library.entries[entry].name) for entry in self._fitter.entries]
 
@@ -60,7 +68,7 @@ class SurfaceFit:
         scores[len(fits) : EMPTY] = np.log(missed / (1 - missed) / len(table.names))
         scores[: len(fits)] = confidence.posterior(
             np.array([self._objects[fit.index] for fit in fits]),
-            np.array([fit.log_odds for fit in fits]),
+            np.array([fit.log_odds + self._prior_shift for fit in fits]),
             np.array([fit.merit for fit in fits]),
         )
         return scores - table.log_prior

@@ -12,7 +12,7 @@ from nextview_plugins.fitting.fitter import Fit, Fitter
 MAX_VIEWS = 6  # that are fitted together; older ones are dropped
 _LEAST_AREA_M2 = 4e-4  # of a thing that nothing fits; less is noise, or a sliver at an edge
 _LEAST_SEED = 20  # points
-_PLAUSIBLE, _CONVINCING = -2.0, 6.0  # log-odds at which a fit claims its points, and at which the search for them ends
+_PLAUSIBLE, _CONVINCING = -2.0, 5.0  # log-odds at which a fit claims its points, and at which the search for them ends
 _RIVALS = 8
 
 

@@ -20,7 +20,8 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         "likelihood",
         "surface-fit",
         f"{_FITTING}.likelihood:SurfaceFit",
-        summary="How well each fitted pose explains depth, free space and colour, against something never taught.",
+        f"{_FITTING}.likelihood:SurfaceFitSettings",
+        "How well each fitted pose explains depth, free space and colour, against something never taught.",
     )
     yield Plugin(
         "planner",

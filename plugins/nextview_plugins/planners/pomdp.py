@@ -46,7 +46,7 @@ class Policy:
         self._outcomes = [_merged(table[:, view]) for view in range(self._views)]
         # No view is quite free, or the policy could look for ever. Deciding is the last column, and needs no move.
         scale = max(float(np.ptp(self._decisions)), 1e-9)
-        self._moves = np.pad(moves.clip(1e-5 * scale, 1e3 * scale), ((0, 0), (0, 1))).astype(np.float32)
+        self._moves = np.pad(moves.clip(1e-6 * scale, 1e3 * scale), ((0, 0), (0, 1))).astype(np.float32)
         stops = np.unique(self._decisions, axis=0)
         # A plan's spare column takes the cost of the move to it, which then joins the product.
         self._plans = np.zeros((len(stops) + _MAX_PLANS, len(table) + 1), np.float32)

@@ -14,7 +14,9 @@ _WORTHWHILE = 0.25  # the least that a view must promise, where 1 is a whole new
 @attrs.frozen
 class SurveySettings:
     view_s: float = setting(4.0, doc="What a view costs besides the move, in seconds of moving.", low=0)
-    max_views: int = setting(6, doc="Give up on what is still in doubt after this many views.", low=1)
+    views: int = setting(
+        4, doc="Give up after this many views for each five tracks, unless the request has its own max_views.", low=1
+    )
     hiding_place_m2: float = setting(
         0.004, doc="Look at unseen table if one view would show this much of it; 0 never does.", low=0
     )
@@ -29,7 +31,8 @@ class Survey:
     def plan(self, state: State) -> Move | Decide | None:
         if not state.undecided:
             return None
-        if len(state.visited) < self._settings.max_views and state.allowed.any() and (move := self._move(state)):
+        most = state.request.max_views or round(self._settings.views * max(len(state.tracks) / 5, 1) - 0.4)
+        if len(state.visited) < most and state.allowed.any() and (move := self._move(state)):
             return move
         track = state.undecided[0]
         sure = f"the chance of a wrong answer is under {state.max_error:g}"
