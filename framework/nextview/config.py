@@ -10,12 +10,12 @@ from typing import Any
 import attrs
 
 from nextview.dashboard.settings import WebSettings
-from nextview.errors import NextviewError
+from nextview.errors import NextviewError, PluginError
 from nextview.method import PARTS, MethodChoice
 from nextview.mqtt import BrokerSettings
 from nextview.records import Request
 from nextview.registry import Kind, Plugin, Registry
-from nextview.rig import Calibration, DriverContext, Rig, Timeouts
+from nextview.rig import Calibration, Camera, DriverContext, Positioner, Rig, Timeouts
 from nextview.rig.devices import Ask, nobody
 from nextview.settings import setting, structure, unknown_name
 
@@ -133,7 +133,14 @@ class RigFile:
 
     def device(self, kind: Kind, context: DriverContext) -> Any:
         plugin, settings = self.driver(kind)
-        return plugin.build(settings, context)
+        device = plugin.build(settings, context)
+        if not isinstance(device, Camera if kind == "camera" else Positioner):
+            raise PluginError(f"{plugin} lacks a method of the {kind.title()} protocol")
+        return device
+
+    def label(self, kind: Kind) -> str:
+        """Names a device's driver and its package."""
+        return str(self.driver(kind if getattr(self.config, kind) else "camera")[0])
 
     def context(self, ask: Ask = nobody, calibration: Calibration | None = None) -> DriverContext:
         calibration = calibration or Calibration.load(self.calibration_folder)
@@ -149,4 +156,5 @@ class RigFile:
             calibration=context.calibration,
             fixed_camera=config.fixed_camera,
             timeouts=config.timeouts,
+            labels={"camera": self.label("camera"), "positioner": self.label("positioner")},
         )

@@ -91,4 +91,9 @@ async def run(
         )
         for decision in step.decisions
     ]
-    return [await ended(rig, setup, request, views, decisions[0])] if len(decisions) == 1 else decisions
+
+    async def look_again(terms: Request, viewpoint: Viewpoint, frame: Frame) -> tuple[Decision, ...]:
+        await perception.begin(setup, terms)
+        return (await perception.observe(frame, viewpoint, True)).decisions
+
+    return [await ended(rig, setup, request, views, decisions[0], look_again)] if len(decisions) == 1 else decisions

@@ -12,6 +12,7 @@ from nextview.rig import DeviceThread
 Grab = Callable[[float], Frame]  # a frame exposed after this time on `time.monotonic()`
 
 FRESH_S = 5.0  # how long to wait for a fresh frame
+_MOST_STUCK = 5  # threads that never came back from the SDK
 
 
 class ThreadedCamera(abc.ABC):
@@ -23,12 +24,16 @@ class ThreadedCamera(abc.ABC):
         self.read_back: dict[str, object] = {}
         self._session: tuple[DeviceThread, contextlib.ExitStack] | None = None
         self._grab: Grab | None = None
+        self._ended: list[DeviceThread] = []
 
     @abc.abstractmethod
     def connect(self, cleanup: contextlib.ExitStack) -> Grab:
         """Open the device, lock its exposure and white balance, and fill `read_back`."""
 
     async def open(self) -> None:
+        self._ended = [thread for thread in self._ended if thread.alive]
+        if len(self._ended) >= _MOST_STUCK:
+            raise DeviceError("the camera's SDK is stuck; reconnect the camera, or restart nextview")
         thread, cleanup = self._session = DeviceThread("camera"), contextlib.ExitStack()
         self._grab = await thread.call(self.connect, cleanup)
 
@@ -44,4 +49,5 @@ class ThreadedCamera(abc.ABC):
     async def close(self) -> None:
         session, self._session, self._grab = self._session, None, None
         if session:
+            self._ended.append(session[0])
             await session[0].finish(session[1].close)

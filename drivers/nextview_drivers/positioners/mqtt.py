@@ -46,7 +46,8 @@ class _Device:
     async def open(self) -> None:
         self._offline = False
         filters = [topics.REPLY.path(self._rig), topics.PRESENCE.path(self._rig)]
-        self._link = await Link(self._broker, filters, self._receive, on_connection=self._connection).__aenter__()
+        link = Link(self._broker, filters, self._receive, on_connection=self._connection, quiet=True)
+        self._link = await link.__aenter__()
         await self._link.first_attempt()
         await asyncio.sleep(_RETAINED_S)
 

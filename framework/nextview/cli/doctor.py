@@ -58,7 +58,7 @@ class _Doctor:
                 except (NextviewError, OSError) as error:
                     faults.append(name)
                     print(f"FAULT  {name}: {error}", flush=True)
-        for fault in self._file.registry.faults:
+        for fault in (*self._file.registry.faults, *self._file.registry.clashes):
             print(f"note   {fault}")
         if faults:
             raise NextviewError(f"{len(faults)} of {len(checks)} checks failed: {', '.join(faults)}")
@@ -79,7 +79,7 @@ class _Doctor:
     async def _camera(self) -> str:
         camera = self._file.device("camera", self._file.context(calibration=self._calibration))
         self._has_depth, self._mounted = camera.has_depth, camera if isinstance(camera, Mounted) else None
-        eye = Eye(camera, self._config.timeouts, self._calibration, lambda: None)
+        eye = Eye(camera, self._config.timeouts, self._calibration, lambda: None, self._file.label("camera"))
         self._stack.push_async_callback(eye.guard.close)
         await eye.guard.ready()
         viewpoint = Viewpoint(0)
@@ -99,7 +99,7 @@ class _Doctor:
                 return "the camera's own"
             raise NextviewError('there is no [positioner]; with driver = "manual", you turn the table')
         positioner = self._file.device("positioner", self._file.context(calibration=self._calibration))
-        guard = Guard("positioner", positioner, self._config.timeouts, lambda: None)
+        guard = Guard("positioner", positioner, self._config.timeouts, lambda: None, self._file.label("positioner"))
         self._stack.push_async_callback(guard.close)
         try:
             await guard.ready()

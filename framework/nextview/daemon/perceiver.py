@@ -13,6 +13,7 @@ from typing import Any
 import structlog
 
 from nextview import logs, teaching
+from nextview.context import call
 from nextview.contracts import Advice, Advising
 from nextview.errors import DeviceError, NextviewError
 from nextview.library import Entry, Library
@@ -46,7 +47,9 @@ class Perceiver:
 
     def advise(self, entries: Sequence[Entry]) -> list[Advice]:
         likelihood = self._recogniser.likelihood
-        return list(likelihood.advise(entries)) if isinstance(likelihood, Advising) else []
+        if not isinstance(likelihood, Advising):
+            return []
+        return call(self._recogniser.plugins["likelihood"], lambda: list(likelihood.advise(entries)))
 
     def teach(self, library: Library, source: Source, options: dict[str, Any]) -> tuple[Advice, ...]:
         return teaching.teach(library.path, source, **options).advice

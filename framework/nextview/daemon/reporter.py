@@ -14,6 +14,7 @@ from nextview.errors import Alarm, NextviewError
 from nextview.mqtt import Link, Topic, topics
 from nextview.mqtt import messages as m
 from nextview.records import BeliefReport, Decision
+from nextview.registry import UNPACKAGED
 from nextview.views import Layout
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class Run:
 class Reporter:
     def __init__(self, file: RigFile, link: Link) -> None:
         self._config, self._link = file.config, link
-        packages = sorted({"nextview", *(item.package for item in file.registry.items)} - {"this program"})
+        packages = sorted({"nextview", *(item.package for item in file.registry.items)} - {UNPACKAGED})
         self._versions = {package: importlib.metadata.version(package) for package in packages}
         self._said: dict[tuple[str, str], Any] = {}
         self._history = deque[m.Done](maxlen=_HISTORY)

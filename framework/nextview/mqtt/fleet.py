@@ -86,6 +86,11 @@ class Fleet:
         sent = [topic for topic in topics.TOPICS if topic.sender == "rig" and topic not in (topics.MOVE, topics.HALT)]
         return [topic.path(rig) for topic in sent if images or topic.payload is not bytes]
 
+    def lose_broker(self) -> None:
+        """A rig that dies along with its broker leaves no will, so each must say `online` again."""
+        for rig in self.rigs.values():
+            rig.online = False
+
     def apply(self, message: Message) -> Any:
         """Take in a message, and return its decoded payload; None if it is foreign, malformed or a deletion."""
         topic = message.topic

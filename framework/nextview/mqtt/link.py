@@ -41,6 +41,7 @@ class Link:
     On each connection it subscribes, publishes its retained messages again, and then delivers the QoS 1 messages that
     it was given meanwhile. The session is clean, so no request that was made in its absence reaches it late.
     `on_message` must not block. The link that `speaks_for` a rig leaves that rig's status `offline`, however it ends.
+    A `quiet` one leaves it to another to log the broker's comings and goings.
     """
 
     def __init__(
@@ -51,8 +52,9 @@ class Link:
         *,
         on_connection: Callable[[bool], object] = lambda _: None,
         speaks_for: str | None = None,
+        quiet: bool = False,
     ) -> None:
-        self.broker, self.connected = broker, False
+        self.broker, self.connected, self._quiet = broker, False, quiet
         self._filters, self._on_message, self._on_connection, self._rig = filters, on_message, on_connection, speaks_for
         self._options = broker.client_options()
         self._outbox = deque[_Outgoing](maxlen=MAX_WAITING)
@@ -146,9 +148,9 @@ class Link:
         self._outbox = deque(restored + kept[len(restored) - MAX_WAITING :], MAX_WAITING)
         self._unsent.clear()
         if was != self.connected:
-            if failure:
+            if failure and not self._quiet:
                 _log.warning("lost the broker; reconnecting", broker=str(self.broker), cause=str(failure))
-            elif self._tried.is_set():
+            elif self._tried.is_set() and not self._quiet:
                 _log.info("connected to the broker", broker=str(self.broker))
             self._on_connection(self.connected)
         self._tried.set()

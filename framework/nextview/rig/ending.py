@@ -2,29 +2,33 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import attrs
 import numpy as np
 
 from nextview.arrays import Floats, Image, wrap_deg
-from nextview.errors import DeviceError, Refused
+from nextview.errors import DeviceError, NextviewError, Refused
 from nextview.records import Decision, Request
 from nextview.rig.frames import changed_share, picture, sketch
 from nextview.rig.rig import Rig
 from nextview.views import Frame, Setup, Viewpoint
 
 _VISIBLE_TURN_DEG = 30  # a part with a yaw to tell cannot turn this far and look just the same
+_ASTRAY_DEG = 20
 _OUTLINE_SIDE = 320
 _FOREGROUND = 20  # grey levels from the empty table
 _RANGE_WEIGHT = 0.05  # a silhouette gives the bearing of a part well, and its range only if its base is round
 
 View = tuple[Viewpoint, Frame]
+LookAgain = Callable[[Request, Viewpoint, Frame], Awaitable[Sequence[Decision]]]  # a new search, from one view
 
 
-async def ended(rig: Rig, setup: Setup, request: Request, views: Sequence[View], decision: Decision) -> Decision:
+async def ended(
+    rig: Rig, setup: Setup, request: Request, views: Sequence[View], decision: Decision, look_again: LookAgain
+) -> Decision:
     """The decision for the one object on a turntable, completed."""
-    at, frame = views[-1]
+    at = views[-1][0]
     if at.angle_deg is None:
         return decision
     if decision.outcome != "empty" and setup.world_from_camera is not None:
@@ -33,13 +37,31 @@ async def ended(rig: Rig, setup: Setup, request: Request, views: Sequence[View],
         goal_deg = (request.present_yaw_deg - decision.yaw_deg) % 360
         nearest = int(np.abs(wrap_deg(setup.layout.angles_deg - goal_deg)).argmin())
         with contextlib.suppress(Refused):  # beyond the table's travel; `presented_yaw_deg` stays null
-            before, at = at, await rig.move(Viewpoint(nearest, goal_deg))
-            if rig.live and decision.symmetry == 1 and before.degrees_to(at) >= _VISIBLE_TURN_DEG:
-                after = await rig.capture(at)
-                if not changed_share(sketch(picture(frame)), sketch(picture(after))):
-                    raise DeviceError("the table stalled while it presented the part: the picture did not change")
+            at = await rig.move(Viewpoint(nearest, goal_deg))
+            if rig.live and decision.symmetry:
+                await _confirm(decision, views[-1], (at, await rig.capture(at)), look_again)
             decision = attrs.evolve(decision, presented_yaw_deg=round((decision.yaw_deg + at.label) % 360, 2) % 360)
     return attrs.evolve(decision, table_deg=float(at.label))
+
+
+async def _confirm(decision: Decision, before: View, after: View, look_again: LookAgain) -> None:
+    """Raise if the presented part is plainly not as the decision has it. A gripper is about to rely on that."""
+    assert decision.object and decision.symmetry and decision.yaw_deg is not None
+    period_deg = 360 / decision.symmetry
+    unchanged = not changed_share(*(sketch(picture(frame)) for _, frame in (before, after)))
+    if unchanged and abs(wrap_deg(after[0].label - before[0].label, period_deg)) >= _VISIBLE_TURN_DEG:
+        raise DeviceError("the table stalled while it presented the part: the picture did not change")
+    terms = Request(prior={decision.object: 1.0}, yaw_tolerance_deg=_ASTRAY_DEG / 2, max_views=1)
+    for again in await look_again(terms, *after):
+        if again.outcome == "empty" or again.object not in (None, decision.object):
+            raise NextviewError(f"the {decision.object} was taken off the table before it was presented")
+        if again.yaw_deg is not None and again.resting_pose == decision.resting_pose:
+            astray_deg = abs(float(wrap_deg(again.yaw_deg - decision.yaw_deg, period_deg)))
+            if astray_deg > max(_ASTRAY_DEG, 4 * (decision.yaw_sd_deg or 0)):
+                raise DeviceError(
+                    f"the presented part stands {astray_deg:.0f} degrees from where it should: "
+                    "the table stalls, slips or turns the wrong way, or the part slid"
+                )
 
 
 def offset_m(setup: Setup, views: Sequence[View]) -> tuple[float, float] | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import attrs
 
+from nextview import checks
 from nextview.errors import DeviceError
 from nextview.rig.calibration import Calibration
 from nextview.rig.devices import Camera, Mounted
@@ -17,9 +18,14 @@ _TRIES = 4  # frames that may be bad in a row before the camera counts as faulty
 
 class Eye:
     def __init__(
-        self, camera: Camera, timeouts: Timeouts, calibration: Calibration, changed: Callable[[], None]
+        self,
+        camera: Camera,
+        timeouts: Timeouts,
+        calibration: Calibration,
+        changed: Callable[[], None],
+        label: str | None,
     ) -> None:
-        self.guard = Guard("camera", camera, timeouts, changed)
+        self.guard = Guard("camera", camera, timeouts, changed, label)
         self.last: Frame | None = None  # good or bad
         self._camera, self._limit_s, self._calibration = camera, timeouts.device_s, calibration
         empty = calibration.empty_table
@@ -30,7 +36,9 @@ class Eye:
         """A frame exposed from now on. From a live camera, never a black, partial or frozen one."""
         async with self.guard.using("give a frame", self._limit_s):
             for _ in range(_TRIES):
-                frame = self.last = await self._camera.capture(viewpoint, time.monotonic())
+                frame = self.last = checks.frame(
+                    self.guard.label, await self._camera.capture(viewpoint, time.monotonic())
+                )
                 if not (fault := self._judge and self._judge.fault(frame, viewpoint)):
                     break
             else:

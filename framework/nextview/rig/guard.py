@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Callable
 import attrs
 import structlog
 
-from nextview.errors import Alarm, DeviceError, NextviewError
+from nextview.errors import Alarm, DeviceError, NextviewError, PluginError
+from nextview.registry import FAILURES
 from nextview.rig.devices import Camera, Checking, Patient, Positioner, Unlocking
 from nextview.settings import setting
 
@@ -25,7 +26,15 @@ class Timeouts:
 
 
 class Guard:
-    def __init__(self, name: str, driver: Camera | Positioner, timeouts: Timeouts, changed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        driver: Camera | Positioner,
+        timeouts: Timeouts,
+        changed: Callable[[], None],
+        label: str | None = None,
+    ) -> None:
+        self.label = label or f"the {name}"  # names the driver and its package, where the fault is in its code
         self.name, self.driver, self._timeouts, self._changed = name, driver, timeouts, changed
         self.is_open = False
         self.error: NextviewError | None = None
@@ -77,7 +86,7 @@ class Guard:
         try:
             async with asyncio.timeout(_CLOSE_S):
                 await self.driver.close()
-        except Exception as error:
+        except FAILURES as error:
             _log.debug("a device did not close", device=self.name, cause=repr(error))
 
     @contextlib.asynccontextmanager
@@ -85,15 +94,15 @@ class Guard:
         try:
             async with asyncio.timeout(timeout_s):
                 yield
-        except Exception as cause:
-            if isinstance(cause, NextviewError) and not isinstance(cause, DeviceError) and self.is_open:
+        except FAILURES as cause:
+            if isinstance(cause, NextviewError) and not isinstance(cause, DeviceError | PluginError) and self.is_open:
                 raise  # a refusal, or a bad file: the device itself is well
             if isinstance(cause, NextviewError):
                 error = cause
             elif isinstance(cause, TimeoutError):
                 error = DeviceError(f"the {self.name} did not {verb} within {timeout_s:.3g} s; check its cable")
             else:
-                error = DeviceError(f"the {self.name} failed to {verb}: {cause!r}")
+                error = DeviceError(f"{self.label} failed to {verb}: {cause!r}")
             self.report(error)
             if not (isinstance(error, Alarm) and self.is_open):
                 await self.close()

@@ -1,7 +1,7 @@
 """A camera and a positioner, used together."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -9,9 +9,10 @@ import attrs
 import numpy as np
 import structlog
 
+from nextview import checks
 from nextview.arrays import wrap_deg
 from nextview.errors import DeviceError, NextviewError, Refused
-from nextview.registry import Registry
+from nextview.registry import FAILURES, Registry
 from nextview.rig.calibration import Calibration
 from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
 from nextview.rig.eye import Eye
@@ -35,6 +36,7 @@ class Rig:
         calibration: Calibration | None = None,
         fixed_camera: bool = False,
         timeouts: Timeouts | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> None:
         self._mounted = camera if isinstance(camera, Mounted) else None
         self._driven = positioner is not None
@@ -46,13 +48,15 @@ class Rig:
         self.calibration, self._fixed_camera = calibration or Calibration(), fixed_camera
         self._timeouts = timeouts or Timeouts()
         self.on_change: Callable[[], object] = lambda: None  # of health, motion or set-up
-        self._eye = Eye(camera, self._timeouts, self.calibration, self._changed)
-        self._positioner = Guard("positioner", positioner, self._timeouts, self._changed)
+        labels = labels or {}
+        self._eye = Eye(camera, self._timeouts, self.calibration, self._changed, labels.get("camera"))
+        self._positioner = Guard("positioner", positioner, self._timeouts, self._changed, labels.get("positioner"))
         self.guards = self._eye.guard, self._positioner
         self.moving = False
         self.at: Viewpoint | None = None
         self.setup: Setup | None = None  # of the latest run
         self.moves: list[tuple[Viewpoint, Viewpoint | None]] = []  # its goals, each with what was reached
+        self._first_layout: Layout | None = None
         self._longest_move_s = 0.0
 
     @classmethod
@@ -70,9 +74,7 @@ class Rig:
     @property
     def layout(self) -> Layout | None:
         """The viewpoints, once they are known."""
-        if self.setup:
-            return self.setup.layout
-        return self.positioner.layout() if self._positioner.is_open else None
+        return self.setup.layout if self.setup else self._first_layout
 
     async def __aenter__(self) -> Self:
         try:
@@ -93,6 +95,9 @@ class Rig:
         for guard in self.guards:
             try:
                 await guard.ready()
+                if guard is self._positioner and self._first_layout is None:
+                    async with guard.using("list its viewpoints", self._timeouts.device_s):
+                        self._first_layout = self._offered()
                 if guard is self._positioner or not self.live:  # a live camera is well once a frame is
                     guard.report(None)
             except NextviewError as error:
@@ -103,16 +108,18 @@ class Rig:
     async def close(self) -> None:
         await asyncio.gather(*(guard.close() for guard in self.guards if guard.is_open))
 
-    async def begin(self) -> Setup:
-        """Get ready for a run."""
+    async def begin(self, *, same_scene: bool = False) -> Setup:
+        """Get ready for a run. With `same_scene`, a simulator keeps the object that it last showed."""
         self.moves = []
         await self.open()
-        if self._mounted:
+        if self._mounted and same_scene and self.setup:
+            setup = self.setup
+        elif self._mounted:
             setup = await self._mounted.next_scene()
             if self._driven:
-                setup = attrs.evolve(setup, layout=_with_costs_of(self.positioner.layout(), setup.layout))
+                setup = attrs.evolve(setup, layout=_with_costs_of(self._offered(), setup.layout))
         else:
-            setup = Setup(self.positioner.layout(), self.camera.has_depth)
+            setup = Setup(self._offered(), self.camera.has_depth)
             await self.glance()  # so that a frozen frame of the last object cannot pass for the first view
         stored = self.calibration
         self.setup = attrs.evolve(
@@ -131,7 +138,7 @@ class Rig:
             self.moving = True
             self._changed()
             try:
-                self.at = await self.positioner.move(viewpoint)
+                self.at = checks.viewpoint(self._positioner.label, await self.positioner.move(viewpoint))
                 self.moves.append((viewpoint, self.at))
             except Refused:
                 self.moves.append((viewpoint, None))
@@ -156,11 +163,14 @@ class Rig:
         try:
             async with asyncio.timeout(_HALT_S):
                 await self.positioner.halt()
-        except Exception as error:
+        except FAILURES as error:
             _log.warning("the positioner did not confirm its halt", cause=str(error) or repr(error))
 
     async def unlock(self) -> None:
         await self._positioner.unlock()
+
+    def _offered(self) -> Layout:
+        return checks.layout(self._positioner.label, self.positioner.layout())
 
     def _changed(self) -> None:
         self.on_change()

@@ -36,12 +36,14 @@ def check_untaught(library: Library, name: str, pose: str | None, replace: bool,
 
 async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = lambda *_: None) -> Spin:
     """Photograph the object from every side. `on_view` gets each frame, and the share that is done."""
-    setup = await rig.begin()
+    setup = await rig.begin(same_scene=True)
     layout = setup.layout
     if np.isnan(layout.angles_deg).any():
         raise NextviewError("only a turntable can teach by spinning; for this rig, teach from a mesh")
     first = layout.viewpoints[layout.start]
     stops = _stops(layout.viewpoints, first)
+    # Presenting a part leaves the table between two viewpoints.
+    placed = rig.at if rig.at and rig.at.degrees_to(first) <= 180 / len(layout.viewpoints) else first
     frames: dict[float, Frame] = {}
     for count, stop in enumerate(stops, 1):
         with contextlib.suppress(Refused):
@@ -58,7 +60,7 @@ async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = 
         depth = frames if setup.has_depth else {}
         return Source(name, photos, empty, frames=depth, world_from_camera=setup.world_from_camera)
 
-    return Spin(await asyncio.to_thread(source), first.label if rig.live else 0.0, notes)
+    return Spin(await asyncio.to_thread(source), placed.label if rig.live else 0.0, notes)
 
 
 def _stops(viewpoints: tuple[Viewpoint, ...], first: Viewpoint) -> list[Viewpoint]:

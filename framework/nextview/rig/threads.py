@@ -16,7 +16,12 @@ class DeviceThread:
 
     def __init__(self, name: str) -> None:
         self._calls = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]()
-        threading.Thread(target=self._serve, name=name, daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+        self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
 
     async def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """If this is cancelled, a call that has begun runs on, and one that has not is dropped."""

@@ -146,7 +146,7 @@ def test_a_table_that_does_not_turn_as_told_is_noticed_from_the_images(start, be
     bench.true_deg = true_deg
     with start():
         client.online()
-        done = client.run(present_yaw_deg=150)
+        done = client.run(present_yaw_deg=160)
         assert not done["decisions"] and "table" in done["error"]
         assert client.all("state")[-1]["state"] == "fault"
         bench.true_deg = lambda shaft: shaft
