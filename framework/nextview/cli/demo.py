@@ -1,12 +1,17 @@
 import asyncio
 import itertools
+import logging
+import math
 import sys
 import tempfile
+import time
 import uuid
 from pathlib import Path
 from typing import Any
 
-from nextview import teaching
+import structlog
+
+from nextview import logs, teaching
 from nextview.cli import display
 from nextview.cli.output import print_json
 from nextview.cli.run import online
@@ -22,10 +27,12 @@ from nextview.rig import Simulated
 _RIG = "demo"
 _TURNTABLE = {"count": 8, "speed_deg_s": 120}
 _PAUSE_S = 3.0  # between episodes of an endless demo, for people to read
+_TEACH_PAUSE_S = 8.0  # after an `unknown`, for them to teach it from the dashboard
+_GIVE_WAY_S = 30.0
 
 
 def demo(*, episodes: int | None = None, table: bool = False, seed: int = 0, json: bool = False) -> None:
-    """Run the daemon on a simulated rig with the embedded broker, and ask it about one scene after another.
+    """Run the daemon on a simulated rig with its broker and dashboard, and ask it about one scene after another.
 
     Args:
         episodes: End after this many answers. Left out, it runs until Ctrl-C.
@@ -35,6 +42,8 @@ def demo(*, episodes: int | None = None, table: bool = False, seed: int = 0, jso
     """
     if episodes is not None and episodes < 1:
         raise NextviewError(f"--episodes must be at least 1, not {episodes}")
+    if not any(logs.options.values()):  # the daemon's log would only repeat what the demo prints
+        structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     camera = {"driver": "sim", "seed": seed, **({"scene": "table"} if table else _TURNTABLE)}
     with tempfile.TemporaryDirectory(prefix="nextview-demo-") as folder:
         broker = BrokerSettings(embedded_port=free_port(BrokerSettings().embedded_port))
@@ -42,28 +51,64 @@ def demo(*, episodes: int | None = None, table: bool = False, seed: int = 0, jso
         until_signal(_play(file, episodes, json))
 
 
+class _Asker:
+    """Requests runs as any client would, and gives way to a person who is using the rig."""
+
+    def __init__(self, broker: BrokerSettings) -> None:
+        self._fleet, self._inbox = Fleet(), asyncio.Queue[tuple[Message, Any]]()
+        self.link = Link(broker, Fleet.filters(_RIG), self._receive)
+        self._request_id, self._used_s = "", -math.inf
+
+    def _receive(self, message: Message) -> None:
+        if (value := self._fleet.apply(message)) is None:
+            return
+        self._inbox.put_nowait((message, value))
+        asked = message.topic is topics.DONE or (message.topic is topics.RESPONSE and message.key != "thumbnails")
+        if asked and value.id != self._request_id:
+            self._used_s = time.monotonic()
+
+    async def ask(self, quiet: bool) -> Done:
+        while True:
+            self._request_id, run = uuid.uuid4().hex[:8], None
+            self.link.publish(topics.IDENTIFY, _RIG, Identify(id=self._request_id))
+            while True:
+                message, value = await self._inbox.get()
+                if message.topic is topics.RESPONSE and value.id == self._request_id:
+                    if value.error:
+                        break
+                    run = value.run
+                elif message.topic is topics.BELIEF and value.run == run and not quiet:
+                    print(" ", display.belief_line(value), flush=True)
+                elif isinstance(value, Done) and value.id == self._request_id:
+                    return value
+            await asyncio.sleep(1)
+
+    async def pause(self, done: Done) -> None:
+        stranger = [decision.outcome for decision in done.decisions] == ["unknown"]
+        await asyncio.sleep(_TEACH_PAUSE_S if stranger else _PAUSE_S)
+        if time.monotonic() < self._used_s + _GIVE_WAY_S:
+            _tell(f"\nThe rig is yours. The demo goes on once it has been left alone for {_GIVE_WAY_S:g} s.")
+        while (left_s := self._used_s + _GIVE_WAY_S - time.monotonic()) > 0:
+            await asyncio.sleep(left_s)
+
+
 async def _play(file: RigFile, episodes: int | None, json: bool) -> None:
-    station, fleet, inbox = Station(file), Fleet(), asyncio.Queue[tuple[Message, Any]]()
+    station, asker = Station(file), _Asker(file.config.mqtt)
     scene = station.rig.camera
     assert isinstance(scene, Simulated)
-    print("Teaching the simulated objects...", file=sys.stderr, flush=True)
+    _tell("Teaching the simulated objects...")
     await asyncio.to_thread(lambda: teaching.teach(file.config.library, *scene.lessons()))
-
-    def receive(message: Message) -> None:
-        if (value := fleet.apply(message)) is not None:
-            inbox.put_nowait((message, value))
-
-    async with (
-        online(station, file.config) as announcement,
-        Link(file.config.mqtt, Fleet.filters(_RIG), receive) as link,
-    ):
-        await link.first_attempt()
-        print(announcement, file=sys.stderr)
-        print(f"Watch from another terminal with: nextview monitor {link.broker}", file=sys.stderr, flush=True)
+    _tell("Starting the rig...")
+    async with online(station, file.config) as dashboard, asker.link:
+        assert dashboard
+        await asker.link.first_attempt()
+        _tell(f"\n{dashboard.announcement}\nIn another terminal: nextview monitor {asker.link.broker}")
+        # The address would soon scroll out of sight.
+        reminder = f"   (watch at {dashboard.url}; Ctrl-C quits)" if sys.stdout.isatty() and not episodes else ""
         for episode in range(1, episodes + 1) if episodes else itertools.count(1):
             if not json:
-                print(f"\nScene {episode}", flush=True)
-            done = await _ask(link, inbox, quiet=json)
+                print(f"\nScene {episode}{reminder}", flush=True)
+            done = await asker.ask(quiet=json)
             if done.error and episodes:
                 raise NextviewError(done.error)
             if json:
@@ -72,25 +117,11 @@ async def _play(file: RigFile, episodes: int | None, json: bool) -> None:
             else:
                 print(*display.results(done), f"truth: {_told(scene.truth())}", sep="\n", flush=True)
             if not episodes:
-                await asyncio.sleep(_PAUSE_S)
+                await asker.pause(done)
 
 
-async def _ask(link: Link, inbox: asyncio.Queue[tuple[Message, Any]], quiet: bool) -> Done:
-    """Request a run as any client would, waiting for its turn if somebody else is using the rig."""
-    while True:
-        request_id, run = uuid.uuid4().hex[:8], None
-        link.publish(topics.IDENTIFY, _RIG, Identify(id=request_id))
-        while True:
-            message, value = await inbox.get()
-            if message.topic is topics.RESPONSE and value.id == request_id:
-                if value.error:
-                    break
-                run = value.run
-            elif message.topic is topics.BELIEF and value.run == run and not quiet:
-                print(" ", display.belief_line(value), flush=True)
-            elif isinstance(value, Done) and value.id == request_id:
-                return value
-        await asyncio.sleep(1)
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def _told(truth: list[dict[str, Any]]) -> str:

@@ -1,20 +1,33 @@
 import asyncio
+import contextlib
 import sys
 from pathlib import Path
 from typing import Any
 
+from rich.console import Group
 from rich.live import Live
 
 from nextview.cli import display
 from nextview.cli.output import print_json
 from nextview.daemon.signals import until_signal
+from nextview.dashboard.settings import WebSettings
 from nextview.mqtt import BrokerSettings, Fleet, Link, Message, topics
+from nextview.settings import structure
 
 _REDRAW_S = 0.1
 _MAX_UNPRINTED = 10_000
 
 
-def monitor(url: str = "mqtt://127.0.0.1:1883", /, *, json: bool = False, ca_file: Path | None = None) -> None:
+def monitor(
+    url: str = "mqtt://127.0.0.1:1883",
+    /,
+    *,
+    json: bool = False,
+    ca_file: Path | None = None,
+    web: bool = False,
+    web_host: str | None = None,
+    web_port: int | None = None,
+) -> None:
     """Watch the beliefs, decisions and health of every rig on a broker, until Ctrl-C.
 
     Args:
@@ -22,11 +35,17 @@ def monitor(url: str = "mqtt://127.0.0.1:1883", /, *, json: bool = False, ca_fil
             $NEXTVIEW_MQTT_PASSWORD.
         json: Print each message as a line of JSON: {"rig", "topic", "payload"}.
         ca_file: For TLS, the authority to trust.
+        web: Also serve the dashboard, for every rig.
+        web_host: The dashboard's address. Left out, loopback. Any other needs a token: $NEXTVIEW_WEB_TOKEN, or else
+            one that is made and printed.
+        web_port: The dashboard's port. Left out, 8642, or a free one if that is taken.
     """
-    until_signal(_watch(BrokerSettings(url, ca_file=ca_file), json))
+    given = {name: value for name, value in (("host", web_host), ("port", web_port)) if value is not None}
+    site = structure(WebSettings, {"enabled": web or bool(given), **given}, "web")
+    until_signal(_watch(BrokerSettings(url, ca_file=ca_file), json, site))
 
 
-async def _watch(broker: BrokerSettings, json: bool) -> None:
+async def _watch(broker: BrokerSettings, json: bool, site: WebSettings) -> None:
     fleet, unprinted = Fleet(), asyncio.Queue[tuple[Message, Any]](_MAX_UNPRINTED)
     drawing = sys.stdout.isatty() and not json
 
@@ -34,10 +53,19 @@ async def _watch(broker: BrokerSettings, json: bool) -> None:
         if (value := fleet.apply(message)) is not None and not drawing and not unprinted.full():
             unprinted.put_nowait((message, value))
 
-    async with Link(broker, Fleet.filters(), receive) as link:
+    link = Link(broker, Fleet.filters(), receive, on_connection=lambda up: None if up else fleet.lose_broker())
+    async with link, contextlib.AsyncExitStack() as stack:
         await link.first_attempt()
+        hints = [str(broker), "Ctrl-C quits"]
+        if site.enabled:
+            from nextview.dashboard.server import Dashboard
+
+            dashboard = await stack.enter_async_context(Dashboard(site, broker))
+            await dashboard.start()
+            print(dashboard.announcement, file=sys.stderr, flush=True)
+            hints.insert(1, dashboard.announcement)
         if drawing:
-            await _draw(fleet, link)
+            await _draw(fleet, link, "   ".join(hints))
         while True:
             message, value = await unprinted.get()
             if json:
@@ -47,11 +75,12 @@ async def _watch(broker: BrokerSettings, json: bool) -> None:
                     print(display.plain(f"{message.rig}: {line.removeprefix(f'{message.rig}: ')}"), flush=True)
 
 
-async def _draw(fleet: Fleet, link: Link) -> None:
+async def _draw(fleet: Fleet, link: Link, heading: str) -> None:
     with Live(auto_refresh=False, screen=True) as live:
         while True:
             lost = display.plain(f"Lost the broker at {link.broker}; reconnecting.", "red")
-            live.update(display.fleet_view(fleet, live.console.height) if link.connected else lost, refresh=True)
+            rigs = display.fleet_view(fleet, live.console.height - 1) if link.connected else lost
+            live.update(Group(display.plain(heading, "dim"), rigs), refresh=True)
             await asyncio.sleep(_REDRAW_S)
 
 

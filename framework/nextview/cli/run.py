@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -9,6 +10,9 @@ from nextview.config import Config, RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
+
+if TYPE_CHECKING:
+    from nextview.dashboard.server import Dashboard
 
 
 def run(config: Path, /) -> None:
@@ -21,8 +25,8 @@ def run(config: Path, /) -> None:
 
 
 @contextlib.asynccontextmanager
-async def online(station: Station, config: Config) -> AsyncIterator[str | None]:
-    """The rig at work, with its dashboard if it has one, whose address this gives. The motor is halted first."""
+async def online(station: Station, config: Config) -> AsyncIterator["Dashboard | None"]:
+    """The rig at work, with its dashboard if it has one. The motor is halted first."""
     if not config.web.enabled:
         async with station.serving():
             yield None
@@ -31,14 +35,14 @@ async def online(station: Station, config: Config) -> AsyncIterator[str | None]:
 
     async with Dashboard(config.web, config.mqtt, config.rig) as dashboard, station.serving():
         await dashboard.start()
-        yield dashboard.announcement
+        yield dashboard
 
 
 async def _serve(file: RigFile) -> None:
     station = Station(file)
-    async with online(station, file.config) as announcement:
-        if announcement:
-            structlog.get_logger().info(announcement)
+    async with online(station, file.config) as dashboard:
+        if dashboard:
+            structlog.get_logger().info(dashboard.announcement)
         if Keyboard.attended():
             keyboard = Keyboard()
             while await keyboard.line():

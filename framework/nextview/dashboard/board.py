@@ -42,17 +42,6 @@ def _encode(value: object) -> str:
         return json.dumps(json.loads(json.dumps(value, default=attrs.asdict), parse_constant=lambda _: None))
 
 
-def _summary(rig: RigView) -> object:
-    """Enough for a rig's card and its headline."""
-    return {
-        "online": rig.online,
-        "state": rig.state and attrs.evolve(rig.state, tracks=()),
-        "last": rig.runs[-1] if rig.runs else None,
-        "devices": rig.devices,
-        "frame": zlib.crc32(rig.images["frame"]) if "frame" in rig.images else None,
-    }
-
-
 def _beliefs(rig: RigView) -> object:
     """Only each track's latest belief keeps its pose distribution."""
     latest = {belief.track: belief for belief in rig.beliefs}
@@ -67,11 +56,12 @@ class Board:
     def __init__(self) -> None:
         self.fleet = Fleet()
         self._shots: dict[str, _Shot] = {}
+        self._overtaken: dict[str, str] = {}  # by rig, the last finished run that another is known to have followed
         self._encoded: Parts = {}
         # Each part: what builds it, and the topics that change it.
         self._parts: dict[str, tuple[Callable[[RigView], object], tuple[Topic[Any], ...]]] = {
             "summary": (
-                _summary,
+                self._summary,
                 (topics.STATUS, topics.STATE, topics.DONE, topics.HISTORY, topics.DEVICE, topics.FRAME),
             ),
             "info": (lambda rig: rig.info, (topics.INFO,)),
@@ -91,15 +81,17 @@ class Board:
                 self._encoded.pop((message.rig, part), None)
         if rig is None:
             self._shots.pop(message.rig, None)
-        elif topic is topics.FRAME and value and not (message.retained and shot and shot.image == value):
+            self._overtaken.pop(message.rig, None)
+            return value
+        if rig.runs and rig.state and rig.state.run not in (None, rig.runs[-1].run):
+            self._overtaken[rig.name] = rig.runs[-1].run
+        if topic is topics.FRAME and value and not (message.retained and shot and shot.image == value):
             beliefs = None if message.retained else _latest_view(list(rig.beliefs))
             self._shots[rig.name] = _Shot(value, beliefs)
         return value
 
     def lose_broker(self) -> None:
-        """A rig that dies along with its broker leaves no will, so each must say again that it is online."""
-        for rig in self.fleet.rigs.values():
-            rig.online = False
+        self.fleet.lose_broker()
         self._encoded.clear()
 
     def parts(self, watched: str | None) -> Parts:
@@ -109,6 +101,16 @@ class Board:
             if (name, part) not in self._encoded:
                 self._encoded[name, part] = _encode(self._parts[part][0](self.fleet.rigs[name]))
         return {key: self._encoded[key] for key in keys}
+
+    def _summary(self, rig: RigView) -> object:
+        """Enough for a rig's card and its headline. `idle` comes ahead of `done`, and must not revive an old answer."""
+        return {
+            "online": rig.online,
+            "state": rig.state and attrs.evolve(rig.state, tracks=()),
+            "last": next((done for done in rig.runs[-1:] if done.run != self._overtaken.get(rig.name)), None),
+            "devices": rig.devices,
+            "frame": zlib.crc32(rig.images["frame"]) if "frame" in rig.images else None,
+        }
 
     def _shot(self, rig: RigView) -> object:
         if (shot := self._shots.get(rig.name)) is None:

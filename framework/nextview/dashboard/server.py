@@ -46,7 +46,7 @@ class Dashboard:
         self._settings, self._token = settings, settings.token()
         self.board = Board()
         filters = Fleet.filters(rig, images=True)
-        self.link = Link(broker, filters, self._receive, on_connection=self._connection_changed)
+        self.link = Link(broker, filters, self._receive, on_connection=self._connection_changed, quiet=True)
         self._viewers: dict[Viewer, web.Request] = {}
         self._thumbnails: dict[tuple[str, str], asyncio.Event] = {}
         self._stack = contextlib.AsyncExitStack()

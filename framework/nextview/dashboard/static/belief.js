@@ -11,11 +11,15 @@ const COLUMNS = 8;
 function candidates(columns) {
   const now = columns.at(-1);
   const led = columns.map((column) => column[0]).reverse();
-  const chosen = [...new Map([...led, ...now].map((each) => [each.key, each])).values()].slice(0, ROWS);
+  const chosen = [...new Map([...now.slice(0, 3), ...led, ...now].map((each) => [each.key, each])).values()].slice(
+    0,
+    ROWS,
+  );
   return chosen.map((each) => ({ ...each, chance: chanceIn(now, each) })).sort((a, b) => b.chance - a.chance);
 }
 
-const chanceIn = (column, { key }) => column.find((each) => each.key === key)?.chance ?? 0;
+/** Null where a belief does not list it: it names only its likeliest objects. */
+const chanceIn = (column, { key }) => column.find((each) => each.key === key)?.chance ?? null;
 
 /** All that is known of a run that ended before the server joined the broker. */
 function fromDecision({ candidates: objects, outcome, confidence }) {
@@ -30,13 +34,13 @@ export function belief(run) {
   const rows = shown.length ? candidates(columns) : decision ? fromDecision(decision) : [];
   if (!rows.length) return card("belief", "Belief", null, blank("Each view's evidence adds up here."));
   const step = (chance) =>
-    h("td.step", h("span.steps", h("i", { role: "img", title: percent(chance), style: { "--chance": chance } })));
+    h("td.step", h("span.steps", h("i", { role: "img", title: percent(chance), style: { "--chance": chance ?? 0 } })));
   const row = (each) =>
     h(
       "tr",
       { class: each.kind },
       h("th", { scope: "row", title: each.name }, h("bdi", each.name)),
-      h("td.now", h("span.bar", h("i", { style: { "--chance": each.chance } }))),
+      h("td.now", h("span.bar", h("i", { style: { "--chance": each.chance ?? 0 } }))),
       h("td.number", percent(each.chance)),
       columns.map((column) => step(chanceIn(column, each))),
     );
@@ -45,6 +49,10 @@ export function belief(run) {
     "belief",
     "Belief",
     h("p", `after ${count(run.views.length, "view")}`),
-    h("table.bars", h("thead", h("tr", h("th", "Candidate"), h("th", { colspan: 2 }, "Now"), shown.map(heading))), h("tbody", rows.map(row))),
+    h(
+      "table.bars",
+      h("thead", h("tr", h("th", "Candidate"), h("th", { colspan: 2 }, "Now"), shown.map(heading))),
+      h("tbody", rows.map(row)),
+    ),
   );
 }

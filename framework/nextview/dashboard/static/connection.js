@@ -80,7 +80,8 @@ export class Connection {
     this.#socket.onclose = this.#socket.onmessage = null;
     this.#socket.close();
     this.lost = true;
-    for (const id of this.#waiting.keys()) this.#answer({ id, error: "the connection was lost before the rig answered" });
+    for (const id of this.#waiting.keys())
+      this.#answer({ id, error: "the connection was lost before the rig answered" });
     this.#onChange();
     setTimeout(() => this.#reopen(), RETRY_MS);
   }

@@ -67,13 +67,21 @@ export const card = (name, title, aside, ...body) =>
 export const blank = (text) => h("p.blank", text);
 
 export const legend = (...items) =>
-  h("ul.legend", items.filter(Boolean).map(([kind, text]) => h("li", h(`i.${kind}`), text)));
+  h(
+    "ul.legend",
+    items.filter(Boolean).map(([kind, text]) => h("li", h(`i.${kind}`), text)),
+  );
 
 /** One that is off stays in the tab order, so the keyboard does not lose its place while the rig is busy. */
 export const button = (selector, on, act, props, ...label) =>
   h(
     `button${selector}`,
     // The second click of a double click would answer the next prompt, before the table has been turned.
-    { type: "button", ...props, "aria-disabled": on ? null : true, onclick: (event) => on && event.detail < 2 && act() },
+    {
+      type: "button",
+      ...props,
+      "aria-disabled": on ? null : true,
+      onclick: (event) => on && event.detail < 2 && act(),
+    },
     label,
   );

@@ -15,16 +15,24 @@ function tile(entry, rig, warned, free, interest, act) {
   return h(
     "li",
     { key: entry.id, class: warned ? "warned" : null },
-    h("div.thumb", h("span", { "aria-hidden": true }, [...entry.name].slice(0, 2).join("")), entry.photos > 0 && h("img", { src, alt: "", loading: "lazy" })),
-    h("bdi.name", { title: name }, name),
-    h("small", warned && h("b", "⚠ "), [entry.photos && count(entry.photos, "photo"), entry.surface && "surface"].filter(Boolean).join(", ")),
+    h(
+      "div.thumb",
+      h("span", { "aria-hidden": true }, [...entry.name].slice(0, 2).join("")),
+      entry.photos > 0 && h("img", { src, alt: "", loading: "lazy" }),
+    ),
+    h("bdi.name", { title: name }, warned && h("b", "⚠ "), name),
+    h("small", [entry.photos && count(entry.photos, "photo"), entry.surface && "surface"].filter(Boolean).join(", ")),
     interest && h("label.check", h("input", { ...wanted, "aria-label": `Look for ${name}` }), "Look for"),
     button(".forget", free, () => act.forget(entry), { "aria-label": `Forget ${name}`, title: "Forget" }, "×"),
   );
 }
 
 function advice(notes) {
-  const list = (some) => h("ul.advice", some.map((note) => h("li", note.text)));
+  const list = (some) =>
+    h(
+      "ul.advice",
+      some.map((note) => h("li", note.text)),
+    );
   return [
     list(notes.slice(0, NOTES)),
     notes.length > NOTES && h("details", h("summary", `${notes.length - NOTES} more`), list(notes.slice(NOTES))),
@@ -39,16 +47,21 @@ export const library = remembered((catalogue, name, online, free, search, intere
   const found = entries.filter((entry) => matches(entry.name)).sort((a, b) => byName(a.name, b.name));
   const warned = new Set(notes.flatMap((note) => note.objects));
   const oninput = ({ target }) => act.choose({ search: target.value });
-  const tiles = found.slice(0, TILES).map((each) => tile(each, { name, online }, warned.has(each.name), free, interest, act));
+  const tiles = found
+    .slice(0, TILES)
+    .map((each) => tile(each, { name, online }, warned.has(each.name), free, interest, act));
   return card(
     "library",
     "Library",
     [
       h("p", count(new Set(entries.map((entry) => entry.name)).size, "object")),
-      searchable && h("input", { type: "search", placeholder: "Find an object", "aria-label": "Find an object", oninput }),
+      searchable &&
+        h("input", { type: "search", placeholder: "Find an object", "aria-label": "Find an object", oninput }),
     ],
     advice(notes.filter((note) => !note.objects.length || note.objects.some(matches))),
-    tiles.length ? h("ul.tiles", tiles) : blank(entries.length ? "No object has such a name." : "Nothing has been taught yet."),
+    tiles.length
+      ? h("ul.tiles", tiles)
+      : blank(entries.length ? "No object has such a name." : "Nothing has been taught yet."),
     found.length > TILES && h("footer", `${found.length - TILES} more; find them by name.`),
   );
 });

@@ -29,6 +29,7 @@ function openDialog(verb, termsOf) {
   form.reset();
   problem.textContent = "";
   form.elements.cancel.onclick = () => dialog.close();
+  dialog.onclose = draw;
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (asking) return;
@@ -60,7 +61,8 @@ const act = {
     }));
   },
   forget({ name, resting_pose: pose }) {
-    byId("forget").querySelector("bdi").textContent = withPose(name, pose);
+    const poses = connection.rigs.get(chosen).library.entries.filter((entry) => entry.name === name).length;
+    byId("forget").querySelector("bdi").textContent = withPose(name, pose ?? (poses > 1 && "every resting pose"));
     openDialog("forget", () => ({ name, pose }));
   },
   want(name) {
@@ -94,15 +96,17 @@ function draw() {
 
   // Enter answers a prompt, unless the person is typing. When the prompt has gone, the keyboard keeps a place.
   const prompt = byId("confirm");
-  if (prompt && prompt !== lastPrompt && !focused.matches("input, dialog *")) prompt.focus();
-  else if (inBanner && !focused.isConnected) document.querySelector(".banner")?.focus();
-  lastPrompt = prompt;
+  if (prompt && prompt !== lastPrompt && !document.querySelector("input:focus, dialog[open]")) {
+    prompt.focus();
+    lastPrompt = prompt;
+  } else if (inBanner && !focused.isConnected) document.querySelector(".banner")?.focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", draw);
 addEventListener("keydown", (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault(); // a held key would answer prompt after prompt
   const running = connection.rigs.get(chosen)?.summary.state?.state === "busy";
-  if (event.key === "Escape" && running && !event.repeat && !document.querySelector("dialog[open]")) act.request("stop");
+  if (event.key === "Escape" && running && !event.repeat && !document.querySelector("dialog[open]"))
+    act.request("stop");
 });
 draw();

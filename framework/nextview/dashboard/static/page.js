@@ -1,7 +1,7 @@
 // The whole page: one rig in full, or a card for each.
 
 import { belief } from "./belief.js";
-import { blank, h } from "./dom.js";
+import { h } from "./dom.js";
 import { library } from "./library.js";
 import { camera, match } from "./pictures.js";
 import { ring } from "./ring.js";
@@ -42,7 +42,7 @@ function oneRig(rig, outage, choices, act) {
       run.onTable ? [null, scene(run), objects(run)] : [match(rig, run), ring(run), belief(run)],
       recent(rig.runs, rig.name),
       library(rig.library, rig.name, reachable, free, choices.search, run.onTable ? choices.interest : null, act),
-      devices(rig, reachable, free, act),
+      devices(rig, reachable),
     ),
   );
 }
@@ -56,16 +56,29 @@ function rigCard({ name, summary }, outage) {
     h(
       `a.card.${tone}`,
       { href: `#${new URLSearchParams({ rig: name })}` },
-      h("div.stage", summary.frame == null ? blank("No view yet") : h("img", { src, alt: "", loading: "lazy" })),
-      h("header", h("h2", name), h("p.label", label)),
+      h(
+        "header",
+        h("div", h("h2", name), h("p.label", label)),
+        h("div.thumb", summary.frame != null && h("img", { src, alt: "", loading: "lazy" })),
+      ),
       h("p.title", h("bdi", title)),
-      h("p.detail", facts ? facts.map(([what, value]) => (what.startsWith("view") ? `${value} ${what}` : `${what} ${value}`)).join(" · ") : detail),
+      h(
+        "p.detail",
+        facts
+          ? facts
+              .map(([what, value]) => (what.startsWith("view") ? `${value} ${what}` : `${what} ${value}`))
+              .join(" · ")
+          : detail,
+      ),
     ),
   );
 }
 
 function notice({ label, title, detail }) {
-  return h("main", h("section.banner.offline", h("div.said", h("p.label", label), h("h1", title), h("p.detail", detail))));
+  return h(
+    "main",
+    h("section.banner.offline", h("div.said", h("p.label", label), h("h1", title), h("p.detail", detail))),
+  );
 }
 
 export function page(connection, chosen, choices, act) {
@@ -78,12 +91,23 @@ export function page(connection, chosen, choices, act) {
     return [top(connection, outage, back, h("b", rig.name), h("small", facts)), oneRig(rig, outage, choices, act)];
   }
   if (rigs.length && chosen == null) {
-    const cards = h("ul.rigs", rigs.map((each) => rigCard(each, outage)));
-    return [top(connection, outage, h("b", count(rigs.length, "rig"))), h("main", { key: "all" }, cards, csvLink({}, "Export CSV"))];
+    const cards = h(
+      "ul.rigs",
+      rigs.map((each) => rigCard(each, outage)),
+    );
+    return [
+      top(connection, outage, h("b", count(rigs.length, "rig"))),
+      h("main", { key: "all" }, cards, csvLink({}, "Export CSV")),
+    ];
   }
-  const waiting = chosen == null
-    ? { title: "No rig yet", detail: "Start one on this broker with nextview run. It shows up here by itself." }
-    : { title: "No such rig", detail: `Nothing has been heard from ${chosen}.` };
-  const said = outage ? headline({}, outage) : connection.head ? { label: "Waiting", ...waiting } : { title: "Connecting…" };
+  const waiting =
+    chosen == null
+      ? { title: "No rig yet", detail: "Start one on this broker with nextview run. It shows up here by itself." }
+      : { title: "No such rig", detail: `Nothing has been heard from ${chosen}.` };
+  const said = outage
+    ? headline({}, outage)
+    : connection.head
+      ? { label: "Waiting", ...waiting }
+      : { title: "Connecting…" };
   return [top(connection, outage, back), notice(said)];
 }

@@ -20,7 +20,10 @@ function evidence(beliefs, onTable) {
       h("path.differs", { d: dots(overlay.differs) }),
     );
   const box = { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": true };
-  return [h("svg.evidence", { ...box, class: onTable ? "fine" : null }, beliefs.map(layer)), onTable && beliefs.map(tag)];
+  return [
+    h("svg.evidence", { ...box, class: onTable ? "fine" : null }, beliefs.map(layer)),
+    onTable && beliefs.map(tag),
+  ];
 }
 
 function tag({ overlay, state, track }) {
@@ -37,11 +40,12 @@ function fit({ target }) {
 
 const picture = (src, alt, ...over) => h("div.picture", h("img", { src, alt, onload: fit }), over);
 
-const withEvidence = (rig, run) => rig.shot?.beliefs.filter((belief) => belief.overlay && belief.run === run.name) ?? [];
+const withEvidence = (rig, run) =>
+  rig.shot?.beliefs.filter((belief) => belief.overlay && belief.run === run.name) ?? [];
 
 export function camera(rig, run, choices, act) {
   const beliefs = withEvidence(rig, run);
-  const live = !run.busy && rig.summary.online && rig.live;
+  const live = !run.busy && rig.summary.online && rig.summary.devices.camera?.ok && rig.live;
   const showLive = live && (choices.live || !rig.shot);
   const marked = !showLive && beliefs.length > 0;
   const view = beliefs[0]?.views;
@@ -61,13 +65,24 @@ export function camera(rig, run, choices, act) {
         : rig.shot
           ? picture(rig.shot.image, "The latest view", marked && !choices.bare && evidence(beliefs, run.onTable))
           : blank("No view has been taken yet."),
-      live && rig.shot &&
-        button(".inset", true, () => act.choose({ live: !showLive }), swap,
-          h("img", { src: showLive ? rig.shot.image : live, alt: "" }), h("span", showLive ? "last view" : "live")),
+      live &&
+        rig.shot &&
+        button(
+          ".inset",
+          true,
+          () => act.choose({ live: !showLive }),
+          swap,
+          h("img", { src: showLive ? rig.shot.image : live, alt: "" }),
+          h("span", showLive ? "last view" : "live"),
+        ),
     ),
     h(
       "footer",
-      marked && legend(["agrees", run.onTable ? "on the model" : "as taught"], ["differs", run.onTable ? "off it" : "hidden or different"]),
+      marked &&
+        legend(
+          ["agrees", run.onTable ? "on the model" : "as taught"],
+          ["differs", run.onTable ? "off it" : "hidden or different"],
+        ),
       marked && h("label.check", h("input", toggle), "Evidence"),
     ),
   );
@@ -86,7 +101,9 @@ export function match(rig, run) {
       "div.stage",
       entry && rig.shot.match
         ? picture(rig.shot.match, `The taught photo of ${name}`)
-        : blank(run.views.length ? "No taught photo to show for this view." : "The photo that a view matches shows here."),
+        : blank(
+            run.views.length ? "No taught photo to show for this view." : "The photo that a view matches shows here.",
+          ),
     ),
     h("footer", entry && h("bdi.name", name), entry && !accepted && !run.busy && h("span", "not accepted")),
   );

@@ -1,6 +1,7 @@
 // The turntable as a dial: the pose distribution inside, and the views round the rim.
 
 import { card, h, legend } from "./dom.js";
+import { isOpen } from "./run.js";
 import { degrees, sentence } from "./words.js";
 
 const [HUB, PETALS, RIM] = [40, 88, 100];
@@ -36,22 +37,26 @@ function arc(from, to) {
 }
 
 function hub(belief, decision) {
-  if (decision) return decision.yaw_deg == null ? [decision.symmetry === 0 ? "round" : "–", "no yaw"] : [degrees(decision.yaw_deg), "yaw"];
+  if (decision)
+    return decision.yaw_deg == null
+      ? [decision.symmetry === 0 ? "round" : "–", "no yaw"]
+      : [degrees(decision.yaw_deg), "yaw"];
   const likeliest = belief?.yaw_deg[belief.yaw_probability.indexOf(Math.max(...belief.yaw_probability))];
   return likeliest == null ? ["–", "yaw"] : [degrees(likeliest), "yaw so far"];
 }
 
 /** The reason for the next move, or for stopping. */
 export function why(run) {
-  const belief = run.beliefs.findLast((each) => each.state === "current" && each.views.length === run.views.length) ?? run.beliefs.at(-1);
+  const telling = run.tracks.find((track) => track.state === "current" || track.decision?.outcome === "undecided");
+  const belief = telling?.belief ?? run.tracks.find(isOpen)?.belief ?? run.beliefs.at(-1);
   if (!belief || (!run.busy && belief.next != null)) return h("p.why");
-  const move = run.next == null ? "Stopped" : run.onTable ? "Next view" : `Next ${degrees(run.next)}`;
+  const move = run.next == null ? "Finished" : run.onTable ? "Next view" : `Next ${degrees(run.next)}`;
   return h("p.why", h("b", `${move}. `), sentence(belief.why));
 }
 
 export function ring(run) {
   const { belief, decision } = run.tracks[0] ?? {};
-  const [value, caption] = hub(belief, decision);
+  const [value, caption] = run.spinAt == null ? hub(belief, decision) : [degrees(run.spinAt), "table"];
   const { views, next } = run;
   const told = `Views at ${views.map(degrees).join(", ") || "no angle yet"}; ${caption} ${value}`;
   const posed = belief && (!decision || decision.object != null || decision.outcome === "undecided");
@@ -68,12 +73,21 @@ export function ring(run) {
       [0, 90, 180, 270].map((angle) => h("text.scale", at(angle, angle % 180 ? 125 : 120), degrees(angle))),
       posed && petals(belief),
       decision?.yaw_deg != null && h("path.needle", { d: spoke(decision.yaw_deg, HUB, RIM) }),
+      run.spinAt != null && h("path.needle", { d: spoke(run.spinAt, HUB, RIM) }),
       h("circle.hub", { r: HUB }),
       h("text.value", { y: -5 }, value),
       h("text.scale", { y: 14 }, caption),
-      h("path.travelled", { d: views.slice(1).map((view, index) => arc(views[index], view)).join("") }),
+      h("path.travelled", {
+        d: views
+          .slice(1)
+          .map((view, index) => arc(views[index], view))
+          .join(""),
+      }),
       next != null && h("path.planned", { d: arc(views.at(-1), next) }),
-      h("g", views.map((view, index) => h("g.taken", at(view, RIM), h("circle", { r: 9 }), h("text", index + 1)))),
+      h(
+        "g",
+        views.map((view, index) => h("g.taken", at(view, RIM), h("circle", { r: 9 }), h("text", index + 1))),
+      ),
       next != null && h("g.next", at(next, RIM), h("circle", { r: 9 }), h("text", views.length + 1)),
     ),
     why(run),

@@ -37,6 +37,7 @@ export function presentRun(rig) {
     places,
     decisions,
     tracks: tracks(beliefs, decisions, views),
+    spinAt: state?.job === "teach" ? state.at : null,
     next: busy ? beliefs.at(-1)?.next : null,
     onTable: places.some((place) => place.camera_m) || [...beliefs, ...decisions].some((each) => each.position_m),
   };

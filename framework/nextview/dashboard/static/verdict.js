@@ -7,23 +7,28 @@ import { answer, clock, count, percent, sentence, yaw } from "./words.js";
 const DOING = { identify: "Looking…", teach: "Teaching…", forget: "Forgetting…", unlock: "Unlocking…" };
 const DID = { teach: "Taught", forget: "Forgotten", unlock: "Unlocked" };
 const MEANING = {
-  unknown: "This is nothing that was taught.",
+  unknown: "It matches nothing that was taught.",
   empty: "Nothing is on the table.",
-  undecided: "The views were not enough to be sure.",
+  undecided: "Not sure enough.",
 };
 
 /** {tone, label, title, detail, facts}. An old answer is never shown while the rig is at work or out of touch. */
 export function headline({ online, state, last }, outage) {
   if (outage) return { tone: "offline", label: "Reconnecting…", ...outage };
   if (!online) {
-    return { tone: "offline", label: "Rig", title: "Offline", detail: "Its daemon has stopped, or lost the broker." };
+    return {
+      tone: "offline",
+      label: "No word",
+      title: "Offline",
+      detail: "Its daemon has stopped, or lost the broker.",
+    };
   }
   if (state?.prompt) return { tone: "prompt", label: "Your turn", title: state.prompt.text };
   if (state?.state === "busy") {
     return { tone: "busy", label: state.moving ? "Busy · moving" : "Busy", title: DOING[state.job] ?? "Working…" };
   }
   if (state?.state === "fault") {
-    return { tone: "fault", label: "Rig", title: "Fault", detail: sentence(state.fault ?? "") };
+    return { tone: "fault", label: "Needs attention", title: "Fault", detail: sentence(state.fault ?? "") };
   }
   if (!last) return { tone: "idle", label: "Idle", title: "Ready", detail: "Put an object down, and press Identify." };
   const at = clock(last.time);
@@ -44,11 +49,13 @@ function single(decision, at) {
   const { outcome } = decision;
   const facts = [
     outcome !== "undecided" && ["confidence", percent(decision.confidence)],
-    yaw(decision) && ["yaw", yaw(decision)],
+    yaw(decision) && [decision.symmetry > 1 ? `yaw, ${decision.symmetry}-fold` : "yaw", yaw(decision)],
     [decision.views.length === 1 ? "view" : "views", decision.views.length],
   ];
   const label = `${outcome === "identified" ? "Identified" : "Answer"} · ${at}`;
-  return { tone: outcome, label, title: answer(decision), detail: MEANING[outcome], facts: facts.filter(Boolean) };
+  const rivals = Object.entries(decision.candidates).filter(([, chance]) => outcome === "undecided" && chance >= 0.01);
+  const detail = [MEANING[outcome], rivals.map(([name, chance]) => `${name} ${percent(chance)}`).join(" · ")].join(" ");
+  return { tone: outcome, label, title: answer(decision), detail, facts: facts.filter(Boolean) };
 }
 
 function several(decisions, at) {
@@ -83,7 +90,13 @@ function teachIt(rig, run, act) {
   return h(
     "form.teach-it",
     { key: run.name, onsubmit },
-    h("input", { name: "name", value: `object ${number}`, required: "", autocomplete: "off", "aria-label": "Its name" }),
+    h("input", {
+      name: "name",
+      value: `object ${number}`,
+      required: "",
+      autocomplete: "off",
+      "aria-label": "Its name",
+    }),
     h("button.primary", "Teach it"),
   );
 }
@@ -96,6 +109,7 @@ export function banner(rig, run, outage, act) {
   const untaught = rig.library?.entries.length === 0;
   if (said.tone === "busy" && state.job === "identify") said.detail = soFar(run);
   if (said.tone === "idle" && untaught) said.detail = "The library is empty. Teach an object to begin.";
+  const alarm = said.tone === "fault" && Object.values(rig.summary.devices).some((device) => device.alarm);
   const confirm = () => act.request("confirm", { prompt: state.prompt.id });
   return h(
     `section.banner.${said.tone}`,
@@ -108,15 +122,28 @@ export function banner(rig, run, outage, act) {
     ),
     h(
       "div.aside",
-      said.facts && h("dl.facts", said.facts.map(([name, value]) => h("div", h("dt", name), h("dd", value)))),
+      said.facts &&
+        h(
+          "dl.facts",
+          said.facts.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+        ),
       said.tone === "unknown" && !run.onTable && teachIt(rig, run, act),
-      said.tone === "prompt" && button(".primary.large", true, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
+      alarm && button(".primary.large", true, () => act.request("unlock"), { key: "unlock" }, "Unlock"),
+      said.tone === "prompt" &&
+        button(".primary.large", true, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
     ),
     h(
       "div.controls",
-      button(".primary", free && !untaught, act.identify, { id: "identify" }, "Identify"),
-      button(".stop", reachable, () => act.request("stop"), { class: run.busy ? "danger" : null }, "Stop", h("kbd", { "aria-hidden": true }, "Esc")),
-      !run.onTable && button("", free, act.teach, {}, "Teach…"),
+      button(".primary", free && !untaught, act.identify, {}, "Identify"),
+      button(
+        ".stop",
+        reachable,
+        () => act.request("stop"),
+        { class: run.busy ? "danger" : null },
+        "Stop",
+        h("kbd", { "aria-hidden": true }, "Esc"),
+      ),
+      !run.onTable && button("", free, act.teach, { class: untaught ? "primary" : null }, "Teach…"),
     ),
     reachable && state?.progress != null && h("progress", { value: state.progress, "aria-label": "The spin" }),
   );

@@ -1,9 +1,10 @@
 // Numbers and times as people read them.
 
-/** Rounded down near 1, since no answer is certain. */
+/** Never 100% or 0%, since no answer is certain. */
 export function percent(chance) {
+  if (chance == null) return "–";
   if (chance >= 0.9995) return ">99.9%";
-  if (!(chance >= 0.0005)) return "<0.1%";
+  if (chance < 0.0005) return "<0.1%";
   return `${(100 * chance).toFixed(chance > 0.9 || chance < 0.1 ? 1 : 0)}%`;
 }
 
@@ -33,5 +34,5 @@ export const answer = (decision) =>
 
 export function yaw(decision) {
   if (decision.yaw_deg == null) return decision.symmetry === 0 ? "round" : "";
-  return degrees(decision.yaw_deg) + (decision.symmetry > 1 ? ` (${decision.symmetry}-fold)` : "");
+  return degrees(decision.yaw_deg);
 }

@@ -1,0 +1,27 @@
+import csv
+import io
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextview.dashboard.export import as_csv
+from nextview.mqtt.messages import RunDecision
+
+
+def exported(name, delimiter=","):
+    decision = RunDecision(
+        "rig", 0, "identified", name, 0.99, views=(0, 120), table_deg=-20.0, run="r", id=name, time="t"
+    )
+    return list(csv.DictReader(io.StringIO(as_csv([decision]).decode("utf-8-sig"), newline=""), delimiter=delimiter))
+
+
+@given(st.text("=+-@\t\r\n ,;\"'a1é\uff1d", min_size=1) | st.text(min_size=1))
+def test_any_name_is_one_cell_and_never_a_formula(name):
+    [row] = exported(name)
+    assert row["object"] == row["id"] and row["object"] in (name, f"'{name}")
+    assert not row["object"].lstrip().startswith(tuple("=+-@\uff1d"))
+
+
+def test_numbers_and_plain_names_are_unchanged():
+    [row] = exported("Größe 5-b")
+    assert (row["object"], row["table_deg"], row["views"], row["yaw_deg"]) == ("Größe 5-b", "-20.0", "[0, 120]", "")
