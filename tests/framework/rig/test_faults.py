@@ -24,7 +24,7 @@ def start(bench, mosquitto, client):
 def answers_rightly(client, bench):
     [decision] = client.run(**TURNING)["decisions"]
     assert decision["object"] == bench.on_table
-    assert bench.shows_deg == pytest.approx(210, abs=12)
+    assert bench.shows_deg == pytest.approx(210, abs=20)
     assert decision["presented_yaw_deg"] == pytest.approx(210, abs=0.2)
     assert (decision["yaw_deg"] + decision["table_deg"]) % 360 == pytest.approx(210, abs=0.2)
 

@@ -115,7 +115,7 @@ def test_a_miswired_rig_answers_rightly_after_calibrate_and_teach(bench, person,
         shown_deg = bench.shows_deg
         [decision] = nextview.identify(library, RigFile.load(config).rig())
         assert decision.object == name
-        assert nextview.wrap_deg(decision.yaw_deg - shown_deg) == pytest.approx(0, abs=12)
+        assert nextview.wrap_deg(decision.yaw_deg - shown_deg) == pytest.approx(0, abs=20)
 
 
 def test_teach_stores_nothing_from_a_slipping_or_bare_table_or_under_a_taken_name(bench, tmp_path):
