@@ -53,7 +53,7 @@ def _explain(item: Plugin | Method) -> None:
         rows = [
             [
                 key.name + (f" = {key.default}" if key.default else " (required)" * (key.default is None)),
-                f"{key.doc} [{key.takes}]",
+                f"{key.doc} [{key.takes}{key.limits}]",
             ]
             for key in _keys(item)
         ]

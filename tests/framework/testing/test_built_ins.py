@@ -1,0 +1,31 @@
+"""Every built-in perception plugin passes the suite that a stranger's must. The drivers' are in tests/drivers."""
+
+from nextview import MethodChoice, Registry
+from nextview.testing import ExtractorSuite, LikelihoodSuite, PlannerSuite, RefinerSuite, TrackerSuite
+
+SUITES = {suite.kind: suite for suite in (ExtractorSuite, LikelihoodSuite, PlannerSuite, RefinerSuite, TrackerSuite)}
+TABLE = {"scene": "table", "count": 2, "table": {"objects": 2, "width": 320, "lying": "upright"}}
+TREE = {"scenes": 2, "levels": 3}  # quick to learn
+SECOND_PAPER = {
+    "sim": TABLE,
+    "method": MethodChoice("tree-pomdp", {"likelihood": TREE, "planner": {"policy": "greedy"}}),
+}
+
+# The neighbours and the scene of each plugin that does not belong with the default method for photos.
+TERMS = {
+    ("tracker", "fitted"): {"sim": TABLE},
+    ("likelihood", "surface-fit"): {"sim": TABLE},
+    ("planner", "survey"): {"sim": TABLE},
+    ("tracker", "clusters"): SECOND_PAPER,
+    ("extractor", "fpfh"): SECOND_PAPER,
+    ("likelihood", "tree"): {**SECOND_PAPER, "settings": TREE},
+    ("planner", "algorithm-1"): {**SECOND_PAPER, "settings": {"policy": "greedy"}},
+    ("refiner", "icp"): SECOND_PAPER,
+    ("refiner", "most-votes"): {"method": "binary-a"},
+}
+
+for plugin in Registry.installed().items:
+    if plugin.package == "nextview" and plugin.kind in SUITES:
+        name = f"Test_{plugin.kind}_{plugin.name.replace('-', '_')}"
+        terms = {"plugin": plugin.name, **TERMS.get((plugin.kind, plugin.name), {})}
+        globals()[name] = type(name, (SUITES[plugin.kind],), terms)

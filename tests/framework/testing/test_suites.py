@@ -1,0 +1,95 @@
+"""The suites fail plugins that have the usual mistakes."""
+
+import itertools
+
+import attrs
+import numpy as np
+import pytest
+
+from nextview import Cells, Estimate, Move, Plugin, Region
+from nextview.starters import extractor, likelihood, planner
+from nextview.testing import ExtractorSuite, LikelihoodSuite, PlannerSuite, RefinerSuite, TrackerSuite
+
+pytest_plugins = ["nextview.testing.fixtures"]
+
+
+class Bare:
+    def __init__(self, settings, context):
+        self.count = itertools.count()
+
+
+class Forgetful(Bare):
+    def locate(self, frame, viewpoint, state):
+        return [Region(next(self.count))]
+
+
+class Scribbling(Bare):
+    def locate(self, frame, viewpoint, state):
+        frame.colour[0] = 0
+        return [Region(0)]
+
+
+class Restless(Bare):
+    def plan(self, state):
+        left = np.flatnonzero(state.allowed)
+        return Move(state.setup.layout.viewpoints[left[0]], "on") if len(left) else None
+
+
+class Meddling(planner.Spread):
+    def plan(self, state):
+        state.tracks[0].belief.log_p[0] -= 1
+        return super().plan(state)
+
+
+class Drifting(Bare):
+    def refine(self, track, hypothesis, state):
+        return Estimate(float(next(self.count)))
+
+
+class Mirrored(Bare):
+    def refine(self, track, hypothesis, state):
+        return Estimate(np.nan_to_num(track.belief.hypotheses.yaw_deg[hypothesis]) + 90)
+
+
+class Reversed(likelihood.Matches):
+    def score(self, sighting, track, state):
+        return -super().score(sighting, track, state)
+
+
+class Constant(extractor.ColourCells):
+    def extract(self, sighting):
+        return Cells(np.ones((2, 2, 2), np.float32))
+
+
+@pytest.mark.parametrize(
+    ("suite", "factory", "settings", "test", "complaint"),
+    [
+        (TrackerSuite, Forgetful, None, "an_object_keeps_its_track_from_view_to_view", "earlier track number"),
+        (TrackerSuite, Scribbling, None, "it_takes_mono_frames_and_leaves_them_as_they_were", "on a copy"),
+        (PlannerSuite, Restless, None, "it_stops_once_the_answer_is_plain", "every view"),
+        (PlannerSuite, Meddling, planner.Settings, "it_only_reads_the_beliefs", "changed a belief"),
+        (RefinerSuite, Drifting, None, "a_run_does_not_depend_on_the_runs_before_it", "state.memory"),
+        (RefinerSuite, Mirrored, None, "its_pose_is_near_the_true_one", "far from the truth"),
+        (LikelihoodSuite, Reversed, likelihood.Settings, "clear_views_raise_the_belief_in_the_right_object", "sign"),
+    ],
+)
+def test_a_suite_says_what_is_wrong(sim_rig, suite, factory, settings, test, complaint):
+    plugin = Plugin(suite.kind, "faulty", factory, *[settings] * bool(settings))
+    with pytest.raises(Exception, match=complaint):
+        getattr(suite(), f"test_{test}")(sim_rig, sim_rig.recogniser(plugin, suite.method))
+
+
+class TestAnExtractorThatIgnoresTheFrame(ExtractorSuite):
+    plugin = Plugin("extractor", "constant", Constant, extractor.Settings)
+
+    def test_its_features_depend_on_the_sighting_alone(self, features, sightings):
+        with pytest.raises(AssertionError, match="two scenes gave the same"):
+            super().test_its_features_depend_on_the_sighting_alone(features, sightings)
+
+
+def test_a_setting_needs_a_meaning():
+    undocumented = attrs.make_class("Settings", {"gain": attrs.field(default=1.0, type=float)})
+    with pytest.raises(AssertionError, match="declare gain"):
+        PlannerSuite().test_its_settings_are_documented_and_can_be_written_in_a_config(
+            Plugin("planner", "faulty", Restless, undocumented)
+        )
