@@ -18,6 +18,7 @@ from pathlib import Path
 import attrs
 import cv2
 import numpy as np
+import psutil
 
 import nextview
 import support.soak
@@ -77,6 +78,10 @@ def serving(folder, broker, env=None, **keys):
     return Command(folder, "run", config, env=env)
 
 
+def cpu_s(processes):
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
 def overhead(folder):
     """From sending a request to hearing its `done`, through Mosquitto, for each view."""
     teach_cans(folder / "library")
@@ -88,12 +93,14 @@ def overhead(folder):
     env = {"PYTHONPATH": os.pathsep.join(map(str, (folder, here, here.parent / "tests")))}
     for size in ([640, 480], [1920, 1080]):
         keys = {"method": "instant", "camera": {"driver": "instant", "size": size}, "positioner": {"driver": "instant"}}
-        with Mosquitto(folder) as broker, Client(broker.port) as client, serving(folder, broker, env, **keys):
+        with Mosquitto(folder) as broker, Client(broker.port) as client, serving(folder, broker, env, **keys) as daemon:
             client.online()
+            processes = [psutil.Process(daemon.process.pid)]
+            processes += processes[0].children()
             heard_s = []
             client.paho.message_callback_add("nextview/bench/done", lambda *_, s=heard_s: s.append(time.monotonic()))
             for views in (1, 3, 10):
-                each_ms = []
+                each_ms, before_s = [], cpu_s(processes)
                 for _ in range(40):
                     heard_s.clear()
                     sent_s = time.monotonic()
@@ -103,7 +110,8 @@ def overhead(folder):
                     each_ms.append(1000 * (heard_s[0] - sent_s) / views)
                 assert len(client.all("decision")[-1]["views"]) == views
                 median, high = np.percentile(each_ms[1:], (50, 95))
-                print(f"{size[0]}x{size[1]}, {views} views: {median:.1f} ms a view; 95th percentile {high:.1f}")
+                cpu_ms = 1000 * (cpu_s(processes) - before_s) / views / len(each_ms)
+                print(f"{size}, {views} views: {median:.1f} ms a view, 95th percentile {high:.1f}, CPU {cpu_ms:.1f}")
 
 
 def halt(folder):

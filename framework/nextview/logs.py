@@ -19,7 +19,9 @@ def configure(*, json: bool = False, verbose: bool = False) -> None:
         structlog.processors.JSONRenderer()
         if json
         else structlog.dev.ConsoleRenderer(
-            colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
+            colors=sys.stderr.isatty(),
+            exception_formatter=structlog.dev.plain_traceback,
+            repr_native_str=True,  # so that control codes in a request's id stay text
         )
     )
     structlog.configure(

@@ -4,6 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Iterable
 
+import cv2
+import numpy as np
+
 from nextview.arrays import wrap_deg
 from nextview.errors import NextviewError
 from nextview.images import encode_image, read_image
@@ -60,8 +63,9 @@ class Previews:
 
 def _preview(frame: Frame) -> bytes:
     image = picture(frame)
-    stride = max(1, max(image.shape[:2]) // _PREVIEW_SIDE)
-    return encode_image(image[::stride, ::stride], "jpeg", _PREVIEW_SIDE)
+    shrink = min(1.0, _PREVIEW_SIDE / max(image.shape[:2]))
+    size = max(1, round(shrink * image.shape[1])), max(1, round(shrink * image.shape[0]))
+    return encode_image(np.asarray(cv2.resize(image, size), np.uint8), "jpeg")
 
 
 def _match(library: Library, overlay: Overlay) -> bytes:

@@ -66,6 +66,8 @@ class Gate:
             self._act(Ticket(verb, terms, self._respond))
         except NextviewError as error:
             self._respond(verb, Response(request_id, error=str(error)))
+        except OverflowError:
+            self._respond(verb, Response(request_id, error="a number in the request is too large"))
 
     def _respond(self, verb: str, response: Response) -> None:
         self._pending.discard((verb, response.id))

@@ -74,8 +74,8 @@ class Station:
             _log.info("online", rig=self.rig.name, broker=str(self._config.mqtt), objects=len(library.names))
             if not library.entries:
                 _log.warning("the library is empty; teach an object", library=str(library.path))
-            for chore in (self._previews.serve(), self._tend_devices(), self._tend_perception()):
-                await stack.enter_async_context(_background(chore))
+            for chore in (self._previews.serve, self._tend_devices, self._tend_perception):
+                await stack.enter_async_context(_background(_undying(chore)))
             stack.push_async_callback(self._shut_down)
             yield
 
@@ -96,7 +96,7 @@ class Station:
 
     def _act(self, ticket: Ticket) -> None:
         terms = ticket.terms
-        if not self._online:
+        if not self._online and ticket.verb != "stop":
             raise NextviewError("the rig is not online: it is starting or shutting down")
         match ticket.verb:
             case "stop":
@@ -305,6 +305,15 @@ class Station:
         self._reporter.info(self._shelf.library.names, rig.layout)
         fault = "; ".join(str(error) for error in errors.values() if error) or self._fault
         self._reporter.state(self._run, rig.moving, rig.at.label if rig.at else None, fault)
+
+
+async def _undying(chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:
+            _log.exception("a background task failed, and is being restarted")
+            await asyncio.sleep(_TEND_S)
 
 
 @contextlib.asynccontextmanager

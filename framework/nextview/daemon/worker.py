@@ -17,12 +17,16 @@ from nextview.rig import DeviceThread, Timeouts
 from nextview.search import Step
 from nextview.views import Frame, Setup, Viewpoint
 
+_PIPE_BYTES = 2**18  # with Linux's usual 64 kB, one large frame takes a hundred turns
+
 
 class _Child:
     def __init__(self) -> None:
         # Its own session keeps the terminal's Ctrl-C from it, and -P keeps the working folder off its path.
         command = [sys.executable, "-P", "-m", "nextview.daemon.perceiver"]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True, pipesize=_PIPE_BYTES
+        )
         self.thread = DeviceThread("perception")
         self.loaded: str | None = None  # the library's revision
         self._send(logs.options)

@@ -7,6 +7,7 @@ from nextview.arrays import Floats32, Image
 from nextview.views import Frame, Viewpoint
 
 _BLACK = 12  # the brightest grey level of a capped lens
+_SAMPLED_ROW = 16  # whole rows are far quicker to read than a grid of pixels
 _SKETCH_SIDE = 96
 _CHANGED = 12  # grey levels, in a sketch, where sensor noise has averaged away to 1 or 2
 
@@ -38,12 +39,13 @@ def changed_share(before: Floats32, after: Floats32) -> float:
 
 
 def is_black(image: Image) -> bool:
-    return bool((image[::4, ::4] > _BLACK).mean() < 1e-4)  # a few hot pixels are no picture
+    rows = image[::_SAMPLED_ROW]
+    return bool(np.count_nonzero(rows > _BLACK) < 1e-4 * rows.size)  # a few hot pixels are no picture
 
 
 def _is_cut_short(image: Image) -> bool:
     """Decoders fill the missing end of a JPEG with flat grey, and of a YUV frame with flat green."""
-    tail = np.atleast_3d(image[-max(1, len(image) // 32) :, ::8])
+    tail = np.atleast_3d(image[-max(1, len(image) // 32) :, ::32])
     return bool(100 < tail[0, 0].max() < 160 and (tail == tail[0, 0]).all() and np.ptp(image[0]) > 0)
 
 
@@ -64,9 +66,9 @@ class FrameJudge:
             return None if self.dark_scene else "are black; check the lens cap, the light and the exposure"
         if _is_cut_short(image):
             return "are cut short; check the cable, or lower the resolution"
-        if frame.depth_m is not None and not frame.depth_m[::4, ::4].any():
+        if frame.depth_m is not None and not frame.depth_m[::_SAMPLED_ROW].any():
             return "hold no depth; check that the scene is within the camera's range"
-        sample = image[::2, ::2].copy()
+        sample = image[::_SAMPLED_ROW].copy()
         if self._last is not None:
             moved = viewpoint.degrees_to(self._last[1]) > 1
             if not np.array_equal(sample, self._last[0]):

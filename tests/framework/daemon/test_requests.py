@@ -102,6 +102,7 @@ def test_a_repeated_id_acts_once_and_gets_the_first_response(client):
         ("identify", '{"id": {}}', "id must be"),
         ("identify", '{"max_veiws": 1}', "did you mean 'max_views'"),
         ("identify", '{"max_views": 0}', "at least 1"),
+        ("identify", '{"max_views": -1' + "0" * 400 + "}", "too large"),
         ("identify", '{"max_error": NaN}', "must be a number"),
         ("identify", '{"prior": {"pees": 0.5}}', "did you mean 'peas'"),
         ("identify", '{"id": "' + "x" * 100_000 + '"}', "at most 65536 bytes"),
