@@ -88,7 +88,7 @@ class _Asker:
         await asyncio.sleep(_TEACH_PAUSE_S if stranger else _PAUSE_S)
         if time.monotonic() < self._used_s + _GIVE_WAY_S:
             _tell(f"\nThe rig is yours. The demo goes on once it has been left alone for {_GIVE_WAY_S:g} s.")
-        while (left_s := self._used_s + _GIVE_WAY_S - time.monotonic()) > 0:
+        while (left_s := self._used_s + _GIVE_WAY_S - time.monotonic()) > 0:  # noqa: ASYNC110 (a moving deadline)
             await asyncio.sleep(left_s)
 
 

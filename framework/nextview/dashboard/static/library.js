@@ -20,7 +20,7 @@ function tile(entry, rig, warned, free, interest, act) {
       h("span", { "aria-hidden": true }, [...entry.name].slice(0, 2).join("")),
       entry.photos > 0 && h("img", { src, alt: "", loading: "lazy" }),
     ),
-    h("bdi.name", { title: name }, warned && h("b", "⚠ "), name),
+    h("bdi.name", { title: name }, name),
     h("small", [entry.photos && count(entry.photos, "photo"), entry.surface && "surface"].filter(Boolean).join(", ")),
     interest && h("label.check", h("input", { ...wanted, "aria-label": `Look for ${name}` }), "Look for"),
     button(".forget", free, () => act.forget(entry), { "aria-label": `Forget ${name}`, title: "Forget" }, "×"),
