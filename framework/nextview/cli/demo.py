@@ -12,7 +12,7 @@ from typing import Any
 import structlog
 
 from nextview import logs, teaching
-from nextview.cli import display
+from nextview.cli import narration
 from nextview.cli.output import print_json
 from nextview.cli.run import online
 from nextview.config import Config, RigFile
@@ -21,7 +21,7 @@ from nextview.daemon.station import Station
 from nextview.errors import NextviewError
 from nextview.mqtt import BrokerSettings, Fleet, Link, Message, topics
 from nextview.mqtt.broker import free_port
-from nextview.mqtt.messages import Done, Identify
+from nextview.mqtt.messages import Done, Identify, RunBelief
 from nextview.rig import Simulated
 
 _RIG = "demo"
@@ -69,7 +69,7 @@ class _Asker:
 
     async def ask(self, quiet: bool) -> Done:
         while True:
-            self._request_id, run = uuid.uuid4().hex[:8], None
+            self._request_id, run, view = uuid.uuid4().hex[:8], None, list[RunBelief]()
             self.link.publish(topics.IDENTIFY, _RIG, Identify(id=self._request_id))
             while True:
                 message, value = await self._inbox.get()
@@ -78,7 +78,10 @@ class _Asker:
                         break
                     run = value.run
                 elif message.topic is topics.BELIEF and value.run == run and not quiet:
-                    print(" ", display.belief_line(value), flush=True)
+                    view.append(value)
+                elif message.topic is topics.STATE and view:  # which follows each view's beliefs
+                    narration.view(view)
+                    view.clear()
                 elif isinstance(value, Done) and value.id == self._request_id:
                     return value
             await asyncio.sleep(1)
@@ -104,10 +107,10 @@ async def _play(file: RigFile, episodes: int | None, json: bool) -> None:
         await asker.link.first_attempt()
         _tell(f"\n{dashboard.announcement}\nIn another terminal: nextview monitor {asker.link.broker}")
         # The address would soon scroll out of sight.
-        reminder = f"   (watch at {dashboard.url}; Ctrl-C quits)" if sys.stdout.isatty() and not episodes else ""
+        reminder = f"watch at {dashboard.url}   Ctrl-C quits" if sys.stdout.isatty() and not episodes else ""
         for episode in range(1, episodes + 1) if episodes else itertools.count(1):
             if not json:
-                print(f"\nScene {episode}{reminder}", flush=True)
+                narration.scene(episode, reminder)
             done = await asker.ask(quiet=json)
             if done.error and episodes:
                 raise NextviewError(done.error)
@@ -115,19 +118,10 @@ async def _play(file: RigFile, episodes: int | None, json: bool) -> None:
                 for decision in done.decisions:
                     print_json(decision)
             else:
-                print(*display.results(done), f"truth: {_told(scene.truth())}", sep="\n", flush=True)
+                narration.ending(done, scene.truth())
             if not episodes:
                 await asker.pause(done)
 
 
 def _tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-def _told(truth: list[dict[str, Any]]) -> str:
-    names = [
-        (each["object"] or "something never taught")
-        + (f" at yaw {each['yaw_deg']:.1f} deg" if each["object"] and each.get("yaw_deg") is not None else "")
-        for each in truth
-    ]
-    return ", ".join(names) or "nothing"

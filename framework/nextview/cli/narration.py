@@ -1,0 +1,45 @@
+"""What `demo` prints: in colour and wrapped on a terminal, and otherwise as plain lines."""
+
+import sys
+import textwrap
+from typing import Any
+
+from rich.console import Console
+
+from nextview.cli import display
+from nextview.mqtt.messages import Done, RunBelief
+
+_COLOURS = {"identified": "green", "unknown": "magenta", "undecided": "yellow", "empty": ""}
+_REASON_INDENT = 16  # under the bar
+
+
+def _say(line: str, style: str = "", indent: int = 2) -> None:
+    console, text = Console(), display.plain(line).plain
+    width = console.width if console.is_terminal else sys.maxsize
+    for part in textwrap.wrap(text, width, initial_indent=" " * indent, subsequent_indent=" " * (indent + 2)):
+        console.print(display.plain(part, style), soft_wrap=True)
+
+
+def scene(number: int, reminder: str) -> None:
+    print()
+    Console().print(display.plain(f"Scene {number}  ", "bold"), display.plain(reminder, "dim"), soft_wrap=True)
+
+
+def view(beliefs: list[RunBelief]) -> None:
+    """A line for each track, and then each reason once."""
+    for belief in beliefs:
+        _say(display.belief_line(belief).partition("; ")[0])
+    for following, why in dict.fromkeys((belief.next, belief.why) for belief in beliefs):
+        _say(f"stop: {why}" if following is None else f"next {following:g}: {why}", "dim", _REASON_INDENT)
+
+
+def ending(done: Done, truth: list[dict[str, Any]]) -> None:
+    styles = [f"bold {_COLOURS[decision.outcome]}" for decision in done.decisions if not done.error] or ["red"]
+    for line, style in zip(display.results(done), styles, strict=False):
+        _say(line, style)
+    names = [
+        (each["object"] or "something never taught")
+        + (f" at yaw {each['yaw_deg']:.1f} deg" if each["object"] and each.get("yaw_deg") is not None else "")
+        for each in truth
+    ]
+    _say(f"truth: {', '.join(names) or 'nothing'}")
