@@ -49,7 +49,7 @@ def frame(who: object, value: object) -> Frame:
                 f"{who} returned colour as {found.colour.dtype} {found.colour.shape}, not as uint8 pixels"
             )
     if found.depth_m is not None:
-        array(who, "depth_m", found.depth_m, *size)
+        array(who, "depth_m", found.depth_m, *size, finite=False)  # many cameras give NaN for a hole
     if found.intrinsics is not None:
         array(who, "intrinsics", found.intrinsics, 3, 3)
     return found

@@ -15,7 +15,9 @@ from nextview import (
     Frame,
     Hypotheses,
     Keypoints,
+    Layout,
     Move,
+    NextviewError,
     ObservationModel,
     Overlay,
     Plugin,
@@ -24,7 +26,10 @@ from nextview import (
     Registry,
     Sighting,
     Viewpoint,
+    aidentify,
 )
+from nextview.config import Config, RigFile
+from nextview.starters import camera, positioner
 
 pytest_plugins = ["nextview.testing.fixtures"]
 
@@ -110,3 +115,34 @@ def test_bad_features_are_named(sim_rig, gives, result, cause):
     context = Context(sim_rig.library, Registry.installed(faulty("extractor", gives=gives, extract=lambda _: result)))
     with pytest.raises(PluginError, match=f"extractor 'faulty' .*{cause}"):
         context.features("faulty", object).of(Sighting(Frame(np.zeros((8, 8), np.uint8)), Viewpoint(0, 0.0)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "result", "cause"),
+    [
+        ("camera", "capture", np.zeros((8, 8, 3), np.uint8), "ndarray, not Frame"),
+        ("camera", "capture", Frame(np.zeros((3, 8, 8), np.uint8)), r"colour of shape \(3, 8, 8\)"),
+        ("camera", "capture", Frame(np.full((8, 8, 3), np.nan)), "not as uint8"),
+        ("camera", "capture", Frame(np.ones((8, 8), np.uint8), np.ones((4, 4))), "depth_m of shape"),
+        ("camera", "open", KeyError("serial"), "KeyError"),
+        ("positioner", "move", None, "NoneType, not Viewpoint"),
+        ("positioner", "move", Viewpoint(0, np.nan), "NaN or infinity in angle_deg"),
+        ("positioner", "layout", attrs.evolve(Layout.ring([0, 90]), cost_s=np.full((2, 2), np.nan)), "NaN"),
+        ("positioner", "layout", attrs.evolve(Layout.ring([0, 90]), start=2), "lack its start"),
+    ],
+)
+async def test_a_bad_driver_is_named(sim_rig, tmp_path, kind, method, result, cause):
+    async def later(*_):
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    classes = {"camera": camera.CardCamera, "positioner": positioner.SteppedTable}
+    classes[kind] = type("Faulty", (classes[kind],), {method: (lambda _: result) if method == "layout" else later})
+    registry = Registry.installed(
+        Plugin("camera", "mine", classes["camera"], camera.Settings, package="my-rig"),
+        Plugin("positioner", "mine", classes["positioner"], positioner.Settings, package="my-rig"),
+    )
+    config = Config(tmp_path, {"driver": "mine"}, positioner={"driver": "mine"})
+    with pytest.raises(NextviewError, match=rf"{kind} 'mine' \(from my-rig\) .*{cause}"):
+        await aidentify(sim_rig.library, RigFile(config, tmp_path / "rig.toml", registry).rig())

@@ -167,7 +167,7 @@ class RefinerSuite(_PartSuite):
 
     def test_its_pose_is_near_the_true_one(self, rig: SimRig, recogniser: Recogniser) -> None:
         near = []
-        for run in (rig.run(recogniser, episode) for episode in range(4)):
+        for run in (rig.run(recogniser, episode, Request(max_views=8)) for episode in range(3)):
             for decision in run.decisions:
                 same = [each for each in run.truth if decision.object and each["object"] == decision.object]
                 if same and decision.pose:

@@ -18,9 +18,9 @@ TERMS = {
     ("planner", "survey"): {"sim": TABLE},
     ("tracker", "clusters"): SECOND_PAPER,
     ("extractor", "fpfh"): SECOND_PAPER,
-    ("likelihood", "tree"): {**SECOND_PAPER, "settings": TREE},
+    ("likelihood", "tree"): {**SECOND_PAPER, "settings": {**TREE, "aimed_only": False}},
     ("planner", "algorithm-1"): {**SECOND_PAPER, "settings": {"policy": "greedy"}},
-    ("refiner", "icp"): SECOND_PAPER,
+    ("refiner", "icp"): {"sim": TABLE},
     ("refiner", "most-votes"): {"method": "binary-a"},
 }
 
