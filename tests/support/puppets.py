@@ -1,5 +1,7 @@
 """A rig that is only its topics, so that a test can put a display in any state."""
 
+import functools
+
 import attrs
 
 import nextview
@@ -23,16 +25,23 @@ from support.cans import NAMES, photo
 OVERLAY = Overlay((((0.25, 0.2), (0.75, 0.2), (0.75, 0.8), (0.25, 0.8)),), ((0.4, 0.4),), ((0.6, 0.6),), "e1", 40.0)
 
 
+@functools.cache
 def jpeg(name, shows_deg=0.0):
     return nextview.encode_image(photo(name, shows_deg), "jpeg")
 
 
 class Puppet(Client):
-    """Hears requests as any `Client` does, and answers none by itself."""
+    """Hears requests as any `Client` does, and answers only those for thumbnails."""
 
     def __init__(self, port, rig="bench"):
         super().__init__(port, rig)
         self.rig, self.runs = rig, []
+
+    def _on_message(self, client, data, message):
+        super()._on_message(client, data, message)
+        if message.topic == topics.THUMBNAILS.path(self.rig):
+            for entry in topics.THUMBNAILS.decode(message.payload).entries:
+                client.publish(topics.THUMBNAIL.path(self.rig, entry), jpeg("soup"))
 
     @property
     def run_name(self):
@@ -41,8 +50,8 @@ class Puppet(Client):
     def say(self, topic, value, key=""):
         self.paho.publish(topic.path(self.rig, key), topic.encode(value), 1, topic.retained).wait_for_publish()
 
-    def appear(self, names=NAMES, advice=(), places=None, photos=0):
-        entries = tuple(Listed(f"e{index}", name, None, photos, not photos) for index, name in enumerate(names))
+    def appear(self, names=NAMES, advice=(), places=None):
+        entries = tuple(Listed(f"e{index}", name, None, 18, False) for index, name in enumerate(names))
         places = places or tuple(map(Place, range(0, 360, 20)))
         self.say(topics.INFO, Info(tuple(names), "default", {"nextview": "1.0"}, places))
         self.say(topics.LIBRARY, Catalogue(entries, advice))

@@ -10,13 +10,14 @@ from nextview.cli import display
 from nextview.mqtt.messages import Done, RunBelief
 
 _COLOURS = {"identified": "green", "unknown": "magenta", "undecided": "yellow", "empty": ""}
-_REASON_INDENT = 16  # under the bar
+_BAR_START = 16
 
 
-def _say(line: str, style: str = "", indent: int = 2) -> None:
+def _say(line: str, style: str = "", indent: int = 2, hanging: int = 4) -> None:
     console, text = Console(), display.plain(line).plain
     width = console.width if console.is_terminal else sys.maxsize
-    for part in textwrap.wrap(text, width, initial_indent=" " * indent, subsequent_indent=" " * (indent + 2)):
+    wrapper = textwrap.TextWrapper(width, " " * indent, " " * hanging, break_on_hyphens=False)
+    for part in wrapper.wrap(text):
         console.print(display.plain(part, style), soft_wrap=True)
 
 
@@ -28,9 +29,9 @@ def scene(number: int, reminder: str) -> None:
 def view(beliefs: list[RunBelief]) -> None:
     """A line for each track, and then each reason once."""
     for belief in beliefs:
-        _say(display.belief_line(belief).partition("; ")[0])
+        _say(display.belief_line(belief).partition("; ")[0], hanging=_BAR_START)
     for following, why in dict.fromkeys((belief.next, belief.why) for belief in beliefs):
-        _say(f"stop: {why}" if following is None else f"next {following:g}: {why}", "dim", _REASON_INDENT)
+        _say(f"stop: {why}" if following is None else f"next {following:g}: {why}", "dim", _BAR_START, _BAR_START)
 
 
 def ending(done: Done, truth: list[dict[str, Any]]) -> None:

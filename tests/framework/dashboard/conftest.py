@@ -1,10 +1,15 @@
+import asyncio
 import contextlib
 import re
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from nextview.dashboard.server import Dashboard
+from nextview.dashboard.settings import WebSettings
+from nextview.mqtt import BrokerSettings
 from support.brokers import PATIENCE_S, Command, eventually
 from support.puppets import Puppet
 from support.stations import cans, client, daemon, library, mosquitto  # noqa: F401
@@ -63,6 +68,25 @@ def monitor(mosquitto, address, tmp_path):  # noqa: F811
             return command
 
         yield start
+
+
+@pytest.fixture
+def serve(mosquitto):  # noqa: F811
+    """Starts a server in a thread, which is quicker than a command, and gives its address."""
+    loop, stack = asyncio.new_event_loop(), contextlib.AsyncExitStack()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    async def start():
+        dashboard = await stack.enter_async_context(Dashboard(WebSettings(port=0), BrokerSettings(mosquitto.url)))
+        await dashboard.start()
+        return dashboard.url
+
+    yield lambda: asyncio.run_coroutine_threadsafe(start(), loop).result()
+    asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
 
 
 @pytest.fixture

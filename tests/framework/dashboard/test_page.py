@@ -89,8 +89,8 @@ def test_the_keyboard_alone_runs_a_manual_rig(daemon, address, visit, client):
     expect(button(page, "Identify")).to_be_focused()
 
 
-def test_each_state_has_its_headline_and_no_old_answer_lingers(rig, monitor, visit):
-    page = visit(monitor().url)
+def test_each_state_has_its_headline_and_no_old_answer_lingers(rig, serve, visit):
+    page = visit(serve())
     headline(page).to_have_text("Ready")
     for outcome in ("empty", "undecided", "unknown"):
         rig.finish(rig.decision(outcome))
@@ -124,9 +124,9 @@ def test_each_state_has_its_headline_and_no_old_answer_lingers(rig, monitor, vis
     expect(button(page, "Identify")).to_be_disabled()
 
 
-def test_late_joiners_see_the_run_so_far_and_evidence_waits_for_its_frame(rig, monitor, visit):
-    early = monitor()
-    headline(page := visit(early.url)).to_have_text("Ready")
+def test_late_joiners_see_the_run_so_far_and_evidence_waits_for_its_frame(rig, serve, visit):
+    early = serve()
+    headline(page := visit(early)).to_have_text("Ready")
     rig.finish(rig.decision(name="soup"))
     rig.view(rig.belief((0,), {"soup": 0.6, "peas": 0.3}, overlay=OVERLAY))
     expect(panel(page, "Camera")).to_contain_text("view 1, table at 0°")
@@ -135,8 +135,8 @@ def test_late_joiners_see_the_run_so_far_and_evidence_waits_for_its_frame(rig, m
     assert "view 1" in panel(page, "Camera").inner_text()
     rig.say(topics.FRAME, jpeg("peas", 100))
 
-    for server, steps in ((early, ["30%", "80%"]), (monitor(), ["80%"])):
-        page = visit(server.url)
+    for url, steps in ((early, ["30%", "80%"]), (serve(), ["80%"])):
+        page = visit(url)
         expect(panel(page, "Camera")).to_contain_text("view 2, table at 60°")
         leader = panel(page, "Belief").get_by_role("row").filter(has_text="peas")
         assert [step.get_attribute("title") for step in leader.get_by_role("img").all()] == steps
@@ -177,9 +177,9 @@ def test_the_page_says_what_it_has_lost_and_then_catches_up(rig, monitor, mosqui
     headline(page).to_have_text("beans")
 
 
-def test_names_stay_text_in_the_page_and_the_csv_and_fit_a_phone(rig, monitor, visit):
+def test_names_stay_text_in_the_page_and_the_csv_and_fit_a_phone(rig, serve, visit):
     rig.appear(HOSTILE, advice=(Note(HOSTILE[:2], " looks like ".join(HOSTILE[:2])),))
-    page = visit(monitor().url, **PHONE)
+    page = visit(serve(), **PHONE)
     headline(page).to_have_text("Ready")
     for name in HOSTILE:
         for count in range(1, 10):
@@ -201,11 +201,11 @@ def test_names_stay_text_in_the_page_and_the_csv_and_fit_a_phone(rig, monitor, v
     assert rig.wait("request/forget")["name"] == HOSTILE[1]
 
 
-def test_several_rigs_get_a_card_each_and_a_request_reaches_only_its_own(rig, monitor, mosquitto, visit):
+def test_several_rigs_get_a_card_each_and_a_request_reaches_only_its_own(rig, serve, mosquitto, visit):
     rig.finish(rig.decision())
     with Puppet(mosquitto.port, "line 2 & <b>") as other:
         other.appear([f"part {number}" for number in range(1000)])
-        page = visit(monitor().url + "#all")
+        page = visit(serve() + "#all")
         expect(page.get_by_role("link", name="bench")).to_contain_text("peas")
         page.get_by_role("link", name=other.rig).click()
         page.get_by_label("Find an object").fill("PART 99")
@@ -218,9 +218,9 @@ def test_several_rigs_get_a_card_each_and_a_request_reaches_only_its_own(rig, mo
         expect(page.get_by_role("listitem")).to_have_count(1)
 
 
-def test_a_table_is_shown_from_above_in_colours_and_in_words(rig, monitor, visit):
+def test_a_table_is_shown_from_above_in_colours_and_in_words(rig, serve, visit):
     rig.appear(places=(Place(0, (0.8, 0.0, 0.5)), Place(1, (0.0, 0.8, 0.5)), Place(2, (-0.8, 0.0, 0.5))))
-    page = visit(monitor().url)
+    page = visit(serve())
     page.get_by_label("Look for soup").check()
     button(page, "Identify").click()
     assert rig.wait("request/identify")["interest"] == ["soup"]

@@ -13,7 +13,7 @@ from nextview.dashboard.server import Dashboard
 from nextview.dashboard.settings import USUAL_PORT, WebSettings
 from nextview.dashboard.viewer import STALE_S
 from nextview.mqtt import BrokerSettings, topics
-from support.brokers import PATIENCE_S, Command, eventually
+from support.brokers import PATIENCE_S, Command
 
 TOKEN = "a token for tests"
 PATHS = ("/", "/static/main.js", "/decisions.csv", "/frame?rig=bench", "/thumbnail?rig=bench&entry=e9", "/socket")
@@ -82,6 +82,9 @@ def test_any_address_but_loopback_has_a_token(monkeypatch):
     assert [WebSettings(host=host).token() for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
     tokens = {WebSettings(host=host).token() for host in ("0.0.0.0", "::", "", "bench.invalid")}
     assert len(tokens) == 4 and min(map(len, tokens)) >= 20
+    unopened = Dashboard(WebSettings(host="bench.invalid"), BrokerSettings())
+    unopened.port = USUAL_PORT
+    assert unopened.announcement.startswith(f"Dashboard: http://bench.invalid:{USUAL_PORT}/?token=")
     monkeypatch.setenv("NEXTVIEW_WEB_TOKEN", "1234")
     with pytest.raises(NextviewError, match="at least 12 characters"):
         WebSettings().token()
@@ -91,13 +94,19 @@ def test_a_taken_port_is_left_for_a_free_one_unless_it_was_asked_for(monitor, mo
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # taken already
             stack.enter_context(socket.create_server(("127.0.0.1", USUAL_PORT)))
-        first, second = monitor(None), monitor(None)
-    assert first.url != second.url and f"(port {USUAL_PORT} is taken)" in second.err
-    port = second.url.rpartition(":")[2].strip("/")
-    with Command(tmp_path, "monitor", mosquitto.url, "--web-port", port) as third:
-        assert third.wait() == 1
-    [line] = third.err.splitlines()
+        first = monitor(None)
+    assert f":{USUAL_PORT}/" not in first.url and f"(port {USUAL_PORT} is taken)" in first.err
+    port = first.url.rpartition(":")[2].strip("/")
+    with Command(tmp_path, "monitor", mosquitto.url, "--web-port", port) as second:
+        assert second.wait() == 1
+    [line] = second.err.splitlines()
     assert f"cannot listen on 127.0.0.1 port {port}" in line
+
+    with socket.create_connection(("127.0.0.1", int(port))) as connection:  # what is not HTTP leaves the log clean
+        connection.sendall(b"GET / HTTP/1.1\r\nno header\r\n\r\n")
+        assert b"400" in connection.recv(100)
+    first.process.terminate()
+    assert first.wait() == 0 and len(first.err.splitlines()) == 1
 
 
 async def test_requests_that_are_bad_stale_or_out_of_reach_are_never_sent(mosquitto, rig):
@@ -132,14 +141,3 @@ async def test_a_slow_page_holds_nobody_up_and_skips_to_the_present(mosquitto, r
         await update(quick, lambda news: len(news.get("runs", ())) == 20)
         first = await update(slow, lambda _: True)
         assert first["summary"]["last"]["decisions"][0]["object"] == "part 19"
-
-
-def test_what_is_not_http_leaves_the_log_clean(monitor):
-    server = monitor()
-    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2].strip("/")))) as connection:
-        for _ in range(2):
-            connection.sendall(b"GET / HTTP/1.1\r\nno header\r\n\r\n")
-        eventually(lambda: b"400" in connection.recv(100))
-    server.process.terminate()
-    assert server.wait() == 0
-    assert len(server.err.splitlines()) == 1

@@ -18,7 +18,7 @@ function tile(entry, rig, warned, free, interest, act) {
     h(
       "div.thumb",
       h("span", { "aria-hidden": true }, [...entry.name].slice(0, 2).join("")),
-      entry.photos > 0 && h("img", { src, alt: "", loading: "lazy" }),
+      h("img", { src, alt: "", loading: "lazy" }),
     ),
     h("bdi.name", { title: name }, name),
     h("small", [entry.photos && count(entry.photos, "photo"), entry.surface && "surface"].filter(Boolean).join(", ")),

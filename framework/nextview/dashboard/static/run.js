@@ -29,6 +29,7 @@ export function presentRun(rig) {
   const views = all.at(-1)?.views ?? decisions[0]?.views ?? [];
   const beliefs = all.filter((belief) => belief.views.every((view, index) => view === views[index]));
   const places = rig.info?.viewpoints ?? [];
+  const onArm = places.some((place) => place.camera_m);
   return {
     name,
     busy,
@@ -39,7 +40,8 @@ export function presentRun(rig) {
     tracks: tracks(beliefs, decisions, views),
     spinAt: state?.job === "teach" ? state.at : null,
     next: busy ? beliefs.at(-1)?.next : null,
-    onTable: places.some((place) => place.camera_m) || [...beliefs, ...decisions].some((each) => each.position_m),
+    spins: !onArm,
+    onTable: onArm || [...beliefs, ...decisions].some((each) => each.position_m),
   };
 }
 

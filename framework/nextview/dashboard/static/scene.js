@@ -111,7 +111,7 @@ function row(track) {
       ),
     ),
     h("td.number", decision?.outcome !== "undecided" && percent(chance)),
-    h("td.number.extra", track.position?.map((metres) => (+metres).toFixed(2)).join(", ")),
+    h("td.number.extra", track.position?.map((metres) => (Math.round(100 * metres) / 100).toFixed(2)).join(", ")),
   );
 }
 

@@ -63,7 +63,7 @@ function several(decisions, at) {
   const found = having("identified");
   const rest = ["unknown", "undecided"].filter((outcome) => having(outcome).length);
   return {
-    tone: found.length ? "identified" : (rest[0] ?? "empty"),
+    tone: ["undecided", "identified", "unknown"].find((outcome) => having(outcome).length) ?? "empty",
     label: `Table searched · ${at}`,
     title: [`${found.length} identified`, ...rest.map((outcome) => `${having(outcome).length} ${outcome}`)].join(", "),
     detail: found.map(answer).join(" · "),
@@ -127,7 +127,7 @@ export function banner(rig, run, outage, act) {
           "dl.facts",
           said.facts.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
         ),
-      said.tone === "unknown" && !run.onTable && teachIt(rig, run, act),
+      said.tone === "unknown" && run.spins && teachIt(rig, run, act),
       alarm && button(".primary.large", true, () => act.request("unlock"), { key: "unlock" }, "Unlock"),
       said.tone === "prompt" &&
         button(".primary.large", true, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
@@ -143,7 +143,7 @@ export function banner(rig, run, outage, act) {
         "Stop",
         h("kbd", { "aria-hidden": true }, "Esc"),
       ),
-      !run.onTable && button("", free, act.teach, { class: untaught ? "primary" : null }, "Teach…"),
+      run.spins && button("", free, act.teach, { class: untaught ? "primary" : null }, "Teach…"),
     ),
     reachable && state?.progress != null && h("progress", { value: state.progress, "aria-label": "The spin" }),
   );
