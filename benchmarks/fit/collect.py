@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from worlds import VIEWS, kin, recipes
+from worlds import VIEWS, cut_outs, kin, obstructed, recipes
 
 from nextview import parallel_map, wrap_deg
 from nextview_plugins.appearance import align
@@ -35,7 +35,7 @@ def follow(catalogue, scans, angles, symmetry):
     for view, scan in enumerate(scans):
         rows, fits = scan.propose()
         yaws = catalogue.templates.angle_deg[rows] + fits[:, align.TURN] - angles[view]
-        found += zip(-align.score(fits), [view] * len(rows), rows, yaws, fits, strict=True)
+        found += zip(-fits[:, align.SCORE], [view] * len(rows), rows, yaws, fits, strict=True)
     candidates = []
     for _, view, row, yaw, fit in sorted(found, key=lambda each: each[0]):
         entry = catalogue.owner[row]
@@ -73,12 +73,16 @@ def collect(job):
         np.array([each.symmetry for each in lessons]),
     )
     shortlist, names, rows = Shortlist(catalogue.templates), np.array([kin(name) for name in world.spins]), []
+    rng = np.random.default_rng(int(path.stem))
     for name, yaw, frames in world.episodes:
+        photos = [decoded(frame) for frame in frames.values()]
+        if rng.random() < world.obstructed:
+            entry = list(world.spins).index(name) if name else rng.integers(len(names))
+            boxes = catalogue.templates.box[catalogue.nearest(entry, yaw + np.array(list(frames), float))[0]]
+            obstacles = [cut_outs()[index] for index in rng.choice(len(cut_outs()), 4)]
+            photos = [obstructed(photo, box, obstacles, rng) for photo, box in zip(photos, boxes, strict=True)]
         row = follow(
-            catalogue,
-            [Scan(catalogue, shortlist, Pyramid(decoded(f))) for f in frames.values()],
-            list(frames),
-            symmetry,
+            catalogue, [Scan(catalogue, shortlist, Pyramid(photo)) for photo in photos], list(frames), symmetry
         )
         entries, yaws = row.pop("entries"), row.pop("yaws")
         folds, right = symmetry[entries], names[entries] == kin(name or "")

@@ -3,7 +3,8 @@
 usage: python benchmarks/fit/depth_confidence.py MESHES [SCENES]
 
 Tables are simulated from a folder of meshes and from generated objects. Each is read with a third of the objects
-left out of the library, so that strangers are as like the taught objects as those are like each other.
+left out of the library, so that strangers are as like the taught objects as those are like each other. Some of those
+are replaced by a copy of another size.
 """
 
 import functools
@@ -26,6 +27,7 @@ from nextview_plugins.fitting.fitter import Fitter
 from nextview_plugins.fitting.scene import Effort, Scene
 
 SEED = 100  # the benchmarks report on other seeds
+RESIZED = " resized"
 FOR = {"log area", "log seen", "curved", "stands", "pattern", "detail"}  # cues that can only speak for a fit
 FREE = {"bias", "coloured"}  # all the others can only speak against it
 
@@ -50,8 +52,17 @@ def examples(meshes, libraries, index):
     truth, views = table(meshes, index)
     generated = index % 4 == 3  # several of those differ only in their print, so they keep their colour
     rng, library = np.random.default_rng(index), libraries[generated]
-    library = attrs.evolve(library, entries=tuple(entry for entry in library.entries if rng.random() < 0.67))
-    fitter, colour = Fitter(library), rng.random() < 0.7 or generated
+    colour = rng.random() < 0.65 or generated
+    names = {name for name in library.names if not name.endswith(RESIZED) and rng.random() < 0.67}
+    names |= {
+        name
+        for name in library.names
+        if name.removesuffix(RESIZED) not in names
+        and name.endswith(RESIZED)
+        and rng.random() < (0.15 if colour else 0.6)
+    }
+    library = attrs.evolve(library, entries=tuple(entry for entry in library.entries if entry.name in names))
+    fitter = Fitter(library)
     scene, fits, unfitted = Scene(fitter, Effort()), [], []
     taught = [
         (library.names.index(each["object"]), np.array(each["pose"]))
@@ -115,10 +126,21 @@ def report(results):
         print(f"chance of a miss {low} to {high}: {missed[band].sum():.0f} missed of {band.sum()}")
 
 
+def lessons(meshes, generated):
+    """Each object, and a copy that is longer or shorter along one axis by a fifth to a third, and by 15 mm or more."""
+    rng = np.random.default_rng(SEED)
+    for source in world(meshes, generated).lessons():
+        vertices, scale = source.surface.vertices, np.ones(3)
+        axis = rng.choice(np.flatnonzero(np.ptp(vertices, axis=0) > 0.045))
+        scale[axis] += rng.choice([-1, 1]) * max(rng.uniform(0.2, 0.33), 0.015 / np.ptp(vertices[:, axis]))
+        yield source
+        yield nextview.Source(source.name + RESIZED, surface=attrs.evolve(source.surface, vertices=vertices * scale))
+
+
 def main(meshes, scenes="360"):
     with tempfile.TemporaryDirectory() as folder:
         libraries = [
-            nextview.teach(Path(folder, str(generated)), *world(Path(meshes), generated).lessons()).library
+            nextview.teach(Path(folder, str(generated)), *lessons(Path(meshes), generated)).library
             for generated in (False, True)
         ]
         report(

@@ -23,7 +23,7 @@ class Verifier(nn.Module):
         self.halve = nn.Conv2d(24, 32, 3, 2, 1)
         self.near = nn.Conv2d(32, 32, 3, 1, 1)
         self.wide = nn.Conv2d(32, 32, 3, 2, 1)
-        self.mix = nn.Linear(3 * 32 + 8, 48)
+        self.mix = nn.Linear(3 * 32 + 9, 48)
         self.out = nn.Linear(48, 2)
         for layer in (self.cell, self.halve, self.near, self.wide):
             nn.init.kaiming_normal_(layer.weight)
@@ -32,7 +32,8 @@ class Verifier(nn.Module):
         near = self.near(self.halve(self.cell(maps.permute(0, 3, 1, 2)).relu()).relu()).relu()
         wide = self.wide(near).relu()
         pooled = torch.cat([near.mean((2, 3)), near.amax((2, 3)), wide.mean((2, 3))], 1)
-        return 4 * self.out(self.mix(torch.cat([functional.dropout(pooled, 0.03, self.training), facts], 1)).relu())
+        mixed = self.mix(torch.cat([functional.dropout(pooled, 0.03, self.training), facts], 1)).relu()
+        return MISS + functional.softplus(5 * self.out(mixed) - MISS)
 
     def arrays(self):
         return {
@@ -63,8 +64,11 @@ def loss_of(net, batch):
     naming = total - torch.where(untaught, stranger, named)
     turned = scores.masked_fill(~turned_right, -1e4).logsumexp(2)
     turning = (scores.masked_fill(~right, -1e4).logsumexp(2) - turned) * (turned > -1e3)
+    # The sums would be as good if every ratio were higher; a run also needs a wrong candidate to stay low by itself.
+    wrong = functional.softplus(ratios[..., 0] - 1) * ~batch["right"][..., None]
     # Ratios far beyond what any decision needs would let one view outvote the rest.
-    return naming.mean() + 0.3 * turning.clamp(max=12).mean() + 2e-3 * (ratios.abs() - 12).relu().square().mean()
+    extreme = (ratios - 16).relu().square()
+    return naming.mean() + 0.3 * turning.clamp(max=12).mean() + 0.03 * wrong.mean() + 2e-3 * extreme.mean()
 
 
 def main(work, output, epochs=12):

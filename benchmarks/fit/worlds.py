@@ -1,9 +1,10 @@
 """The libraries and episodes that the verifier is fitted on.
 
-None of their objects is one that results are reported on: the simulator's seeds are 100 and up, the meshes are not among
-ycb-spins' objects, and of coil-spins only the objects in `fitted_on` are used.
+None of their objects is one that results are reported on: the simulator's seeds are 99 and up, the meshes are not among
+ycb-spins' objects, and of coil-spins and ycb-spins only the objects in `fitted_on` are used.
 """
 
+import functools
 import itertools
 import json
 import re
@@ -25,6 +26,7 @@ class World:
     spins: dict  # name -> {angle: JPEG or PNG bytes}
     episodes: list  # (name or None, yaw, {table angle: JPEG bytes})
     untaught: float = 0.3  # how often an episode's own object is left out of the library, which makes it a stranger
+    obstructed: float = 0.4  # how often large obstacles are pasted into an episode
 
 
 def kin(name):
@@ -32,8 +34,11 @@ def kin(name):
     return re.sub(r"(left|right)-\d+$", r"\1", name)
 
 
-def fitted_on(name):
-    return int(name.removeprefix("obj")) % 4 == 0
+def fitted_on(note):
+    """Whether an object, or a recording with this note in its truth, is in the half that is used for fitting."""
+    name = note.split(",")[0]
+    fitted = ("a_toy_airplane", "bleach_cleanser", "foam_brick", "master_chef_can", "power_drill", "apple", "softball")
+    return int(name[3:]) % 4 == 0 if name.startswith("obj") else name in fitted
 
 
 def recipes(data):
@@ -51,8 +56,10 @@ def recipes(data):
         *[{"objects": "parts"} | more for more in ({}, {}, {"off_axis": 0.5}, CROWDED, {"teaching_backdrop": "dark"})],
         *[scans | more for more in (CROWDED, CROWDED, HARD | {"teaching_backdrop": "dark"})],
     ]
-    return [(simulated, 100 + seed, style) for seed, style in enumerate(styles)] + [
-        (photographed, seed, data / "coil-spins") for seed in range(8)
+    return [
+        *[(simulated, 100 + seed, style) for seed, style in enumerate(styles)],
+        *[(photographed, seed, data / "coil-spins") for seed in range(8)],
+        *[(photographed, seed, data / "ycb-spins") for seed in range(12)],
     ]
 
 
@@ -86,21 +93,46 @@ def photographed(seed, folder):
     for case, (truth,) in json.loads((folder / "truth.json").read_text()).items():
         if fitted_on(truth["note"]):
             photos = list(read_spin(folder / "recordings" / case)[0].items())[seed % 3 :: 3]
-            shift, zoom, gain = (
-                rng.normal(0, 4, 2),
-                np.exp(rng.normal(0, 0.03)),
-                np.exp(rng.normal(0, 0.03, 3) + rng.normal(0, 0.1)),
-            )
-            nudge = cv2.getRotationMatrix2D((128, 96), rng.normal(0, 0.5), zoom) + np.c_[np.zeros((2, 2)), shift]
-            frames = {}
+            shift, zoom = rng.normal(0, 0.015, 2), np.exp(rng.normal(0.015, 0.03))
+            gain, frames = np.exp(rng.normal(0, 0.03, 3) + rng.normal(0, 0.1)), {}
             for angle, path in photos:
-                image = cv2.warpAffine(
-                    changed(path), nudge, (256, 192), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-                )
+                image = changed(path)
+                size = np.array(image.shape[1::-1])
+                nudge = cv2.getRotationMatrix2D(size / 2, 0, zoom) + np.c_[np.zeros((2, 2)), shift * size]
+                image = cv2.warpAffine(image, nudge, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
                 lit = image * (gain if image.ndim == 3 else gain[0])
                 frames[mirror * angle % 360] = _encoded(lit.clip(0, 255).astype(np.uint8), ".png")
             episodes.append((truth["object"], mirror * (truth["yaw_deg"] or 0) % 360, frames))
-    return World(spins, episodes)
+    return World(spins, episodes, obstructed=0.1)
+
+
+@functools.cache
+def cut_outs():
+    """RGBA pictures of objects that no world is taught."""
+    table, pictures = Turntable(SimSettings(seed=99, count=60, width=480, height=360, teaching_backdrop="dark")), []
+    for spin in map(table.teaching_spin, range(60)):
+        mask = spin.mask(30).astype(np.uint8) * 255
+        x, y, width, height = cv2.boundingRect(mask)
+        pictures.append(np.dstack([spin.photo(30), cv2.erode(mask, None)])[y : y + height, x : x + width])
+    return pictures
+
+
+def obstructed(photo, box, obstacles, rng):
+    """With one obstacle in front of the object's box or near it, and the others further to the sides."""
+    height, width = photo.shape[:2]
+    photo = photo.astype(np.float32)
+    for order, obstacle in enumerate(obstacles[::-1]):
+        scale = rng.uniform(0.17, 0.3) * width / np.sqrt(obstacle.shape[0] * obstacle.shape[1])
+        clear = (scale * obstacle.shape[1] + 0.8 * box[2] * width) / 2
+        aside = rng.uniform(0, 1.1) if order == len(obstacles) - 1 else rng.uniform(0.8, 1.8)
+        middle = (0.5 + box[0]) * width + rng.choice([-1, 1]) * aside * clear
+        foot = height / 2 + (box[1] + 0.4 * box[3] + rng.uniform(0.03, 0.14) - 0.1 * max(aside - 1, 0)) * width
+        placing = [[scale, 0, middle - scale * obstacle.shape[1] / 2], [0, scale, foot - scale * obstacle.shape[0]]]
+        layer = cv2.GaussianBlur(cv2.warpAffine(obstacle, np.array(placing), (width, height)), (3, 3), 0.5)
+        colour = (layer[..., :3] * rng.uniform(0.8, 1.25) + rng.normal(0, 2, (height, width, 1))).astype(np.float32)
+        alpha = layer[..., 3] / np.float32(255)
+        photo += alpha[..., None] * (colour - photo) if photo.ndim == 3 else alpha * (colour.mean(2) - photo)
+    return photo.clip(0, 255).astype(np.uint8)
 
 
 def _worn(photo, rng):

@@ -1,16 +1,22 @@
 """The few (entry, yaw) pairs that a run follows, and what each view showed of each."""
 
+import math
+from functools import cached_property
+
 import attrs
 import numpy as np
 
-from nextview import Floats, Floats32, Ints, wrap_deg
+from nextview import Floats, Floats32, Ints, Sighting, wrap_deg
 from nextview_plugins.appearance import align
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.compare import MASK, UNLIKE, compare
+from nextview_plugins.appearance.opinion import SecondOpinion
 from nextview_plugins.appearance.scan import Scan
-from nextview_plugins.appearance.verifier import verify
+from nextview_plugins.appearance.verifier import MISS, verify
 
 SAME_YAW_DEG = 14.0
+_PROMISING, _PLAIN = 3.0, 8.0  # log ratios: worth more work, and never to be dropped
+_FOLLOWED, _KEPT = 5, 10  # how many candidates are sought in every view, and how many are remembered
 
 
 @attrs.frozen(eq=False)
@@ -18,14 +24,14 @@ class Look:
     """One template, laid over one view."""
 
     row: int
-    fit: Floats32  # (7,) see `align`
+    fit: Floats32  # (6,) see `align`
     shows_deg: float
     same: float  # log-likelihood ratio that the object is there
     alike: float  # log-likelihood ratio that a look-alike is
     inside: Floats32  # (cells, cells) how much of each cell is the object
     agrees: Floats32  # (cells, cells) from 0 where it is hidden or different, to 1
 
-    @property
+    @cached_property
     def visible(self) -> float:
         return float((self.inside * self.agrees).sum() / self.inside.sum())
 
@@ -40,17 +46,24 @@ class Candidate:
         """The view that shows it most plainly."""
         return max(self.looks, key=lambda view: self.looks[view].same)
 
+    @property
+    def promise(self) -> float:
+        """How far its looks are above misses."""
+        return sum(look.same - MISS for look in self.looks.values())
+
 
 @attrs.frozen(eq=False)
 class View:
     angle_deg: float
     scan: Scan
+    sighting: Sighting
 
 
 @attrs.define(eq=False)
 class Candidates:
     catalogue: Catalogue
     symmetry: Ints  # (entries,)
+    opinion: SecondOpinion | None = None
     views: list[View] = attrs.Factory(list)
     all: list[Candidate] = attrs.Factory(list)
     told_apart: dict[Look, Floats] = attrs.Factory(dict)  # see `yaws`
@@ -63,41 +76,61 @@ class Candidates:
         symmetry = self.symmetry[entry]
         return wrap_deg(np.subtract(yaws_deg, yaw_deg), 360 / symmetry) if symmetry else np.zeros(np.shape(yaws_deg))
 
-    def add(self, view: View, least: float) -> None:
-        """Take in a view. What it shows with evidence above `least` joins a candidate, or becomes one."""
+    def add(self, view: View) -> None:
+        """Take in a view. What it speaks for joins a candidate, or becomes one."""
         number = len(self.views)
         self.views.append(view)
-        for look in sorted(self.looks(view.scan, *view.scan.propose()), key=lambda look: -look.same):
-            entry, yaw_deg = int(self.catalogue.owner[look.row]), look.shows_deg - view.angle_deg
-            for candidate in self.all:
-                if (
-                    candidate.entry == entry
-                    and abs(self.apart_deg(entry, self.yaw_deg(candidate), yaw_deg)) < SAME_YAW_DEG
-                ):
-                    if look.same > least:
-                        candidate.looks.setdefault(number, look)
+        self.all += [
+            Candidate(int(self.catalogue.owner[look.row]), {number: look})
+            for look in self._looks(view, *view.scan.propose())
+            if look.same > 0
+        ]
+        self._merge()
+        self._complete()
+
+    def _merge(self) -> None:
+        """Candidates that have come to the same yaw are one, with the better look from each view."""
+        kept: dict[int, list[tuple[float, Candidate]]] = {}
+        for candidate in sorted(self.all, key=lambda each: -each.looks[each.best].same):
+            yaw_deg, symmetry = self.yaw_deg(candidate), self.symmetry[candidate.entry]
+            for other_deg, other in kept.setdefault(candidate.entry, []):
+                if not symmetry or abs(math.remainder(yaw_deg - other_deg, 360 / symmetry)) < SAME_YAW_DEG:
+                    for view, look in candidate.looks.items():
+                        if view not in other.looks or look.same > other.looks[view].same:
+                            other.looks[view] = look
                     break
             else:
-                if look.same > least:
-                    self.all.append(Candidate(entry, {number: look}))
+                kept[candidate.entry].append((yaw_deg, candidate))
+        ranked = sorted((each for own in kept.values() for _, each in own), key=lambda each: -each.promise)
+        self.all = [each for rank, each in enumerate(ranked) if rank < _KEPT or each.looks[each.best].same > _PLAIN]
 
-    def complete(self, candidates: list[Candidate]) -> None:
-        """Look for each of these in the views that did not show it of themselves."""
+    def _complete(self) -> None:
+        """Look for the leading candidates in the views that did not show them of themselves."""
+        least = max(_PROMISING, 0.3 * self.all[0].promise) if self.all else 0
+        candidates = [
+            each
+            for rank, each in enumerate(self.all)
+            if (rank < _FOLLOWED and each.promise > least) or each.looks[each.best].same > _PLAIN
+        ]
         for number, view in enumerate(self.views):
             if wanted := [candidate for candidate in candidates if number not in candidate.looks]:
                 entries = np.array([candidate.entry for candidate in wanted])
                 angles_deg = np.array([self.yaw_deg(candidate) for candidate in wanted]) + view.angle_deg
                 hints = np.array([candidate.looks[candidate.best].fit[:3] for candidate in wanted])
-                for candidate, look in zip(
-                    wanted, self.looks(view.scan, *view.scan.seek(entries, angles_deg, hints)), strict=True
-                ):
+                looks = self._looks(view, *view.scan.seek(entries, angles_deg, hints))
+                for candidate, look in zip(wanted, looks, strict=True):
                     candidate.looks[number] = look
+        self._merge()
 
-    def looks(self, scan: Scan, rows: Ints, fits: Floats32) -> list[Look]:
-        comparison = compare(self.catalogue.templates, rows, fits, scan.pyramid)
+    def _looks(self, view: View, rows: Ints, fits: Floats32) -> list[Look]:
+        comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid)
         shows_deg = self.catalogue.templates.angle_deg[rows] + fits[:, align.TURN]
         inside, agrees = comparison.maps[..., MASK], (1.3 - 2 * comparison.maps[..., UNLIKE]).clip(0, 1)
+        ratios = verify(comparison)
+        if self.opinion and len(asked := np.flatnonzero(ratios[:, 0] > _PROMISING)):
+            visible = ((inside > 0.7) * agrees)[asked]
+            ratios[asked, 0] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)
         return [
             Look(int(rows[i]), fits[i], float(shows_deg[i]), float(same), float(alike), inside[i], agrees[i])
-            for i, (same, alike) in enumerate(verify(comparison))
+            for i, (same, alike) in enumerate(ratios)
         ]

@@ -26,7 +26,7 @@ _LUMA = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
 @attrs.frozen(eq=False)
 class Comparison:
     maps: Floats32  # (N, CELLS, CELLS, 16)
-    facts: Floats32  # (N, 8) about each pair as a whole
+    facts: Floats32  # (N, 9) about each pair as a whole
 
 
 def cell_places(templates: Templates, rows: Ints, fits: Floats32) -> Floats32:
@@ -149,8 +149,9 @@ def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) 
         mono,
         np.abs(fits[:, align.TURN]) / 10,
         10 * np.abs(fits[:, align.STRETCH]),
-        2 * fits[:, align.EDGE_SCORE],
-        fits[:, align.COLOUR_SCORE],
+        2 * fits[:, align.SCORE],
+        8 * np.hypot(fits[:, align.U], fits[:, align.V]),
+        6 * np.abs(fits[:, align.SCALE]),
         inside.reshape(count, -1).mean(1) * 2,
     ]
     return Comparison(np.stack(maps, -1).reshape(count, CELLS, CELLS, -1), np.stack(facts, 1, dtype=np.float32))

@@ -12,16 +12,20 @@ For a candidate c, with s_v and l_v the verifier's two log ratios in view v, and
 repeats in every view raises L as fast as A, so it never makes the belief sure.
 """
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
-from scipy.special import logsumexp
 
 from nextview import Floats, wrap_deg
 from nextview_plugins.appearance import align
 from nextview_plugins.appearance.candidates import Candidate, Candidates, Look
 from nextview_plugins.appearance.placement import BYSTANDER, CENTRAL, RESIZED, Placement
 from nextview_plugins.appearance.templates import MARGIN
+from nextview_plugins.appearance.verifier import MISS
 
+_SHOWN = 1.5  # the log ratio from which a look's place means something
+_SURELY_CENTRAL = -6.0  # the log share of the bystander's explanation
 YAWS = 18  # distinct candidates that each entry could give, as in benchmarks/fit
 
 
@@ -29,9 +33,8 @@ YAWS = 18  # distinct candidates that each entry could give, as in benchmarks/fi
 class Calibration:
     """Chosen on whole episodes of the objects that the verifier was fitted on; see docs/default-method.md."""
 
-    miss: float = -0.9  # log chance that a view fails to show a taught object
-    close_deg: float = 32.0  # views this near share most of their mistakes
-    caution: float = 0.0  # added to a look-alike's log ratio
+    close_deg: float = 26.0  # views this near share most of their mistakes
+    boldness: float = 1.0  # taken from a look-alike's ratio in a good look; the fitted episodes are full of look-alikes
     bystanders: float = 0.25  # taught objects beside the centre, for each one at it
     resized: float = 0.1  # strangers that are a taught object in another size, likewise
     least_density: float = -2.0  # log density below which a place is an accident, given the other views
@@ -66,65 +69,73 @@ def novelty(angles_deg: Floats | float, earlier_deg: list[float]) -> Floats:
     return -np.expm1(-np.square(nearest / CALIBRATION.close_deg))
 
 
-def _discounts(angles_deg: Floats) -> Floats:
-    """The novelty of each view, given those before it."""
-    apart = np.abs(wrap_deg(angles_deg[:, None] - angles_deg))
-    nearest = np.where(np.tri(len(apart), k=-1, dtype=bool), apart, 180).min(1, initial=180)
-    return -np.expm1(-np.square(nearest / CALIBRATION.close_deg))
-
-
 class Scales:
     """Weighs one run's candidates."""
 
     def __init__(self, candidates: Candidates, fixed_camera: bool) -> None:
         self._run, self._templates, self._fixed_camera = candidates, candidates.catalogue.templates, fixed_camera
         self._placements: dict[tuple[Look, ...], Placement] = {}
+        self._novelty: list[list[float]] = []  # of each view, given each other
         self._priors = np.zeros(3)
         self._priors[[RESIZED, BYSTANDER]] = np.log([CALIBRATION.resized, CALIBRATION.bystanders])
 
     def evidence(self) -> Evidence:
-        angles_deg = np.array([view.angle_deg for view in self._run.views])
-        weighed = [self._weigh(candidate, angles_deg) for candidate in self._run.all]
-        unseen = CALIBRATION.miss * float(_discounts(angles_deg).sum())
+        angles_deg = [view.angle_deg for view in self._run.views]
+        self._novelty = novelty(np.subtract.outer(angles_deg, angles_deg), [0.0]).tolist()
+        weighed = [self._weigh(candidate) for candidate in self._run.all]
+        unseen = self._sum(range(len(angles_deg)), [MISS] * len(angles_deg))
         if not weighed:
             return Evidence([], np.zeros(0), 0.0, unseen)
         each = -np.log(YAWS * len(self._run.symmetry))
         same, alike, beside, shares = (
             np.array([getattr(w, name) for w in weighed]) for name in ("same", "alike", "beside", "shares")
         )
-        crowd = self._crowd(weighed, beside + shares[:, BYSTANDER] + each)
+        bystanders = beside + shares[:, BYSTANDER] + each
+        # What surely stands at the centre is in the place of every candidate for the centre.
+        at_centre = np.logaddexp.reduce(bystanders[shares[:, BYSTANDER] < _SURELY_CENTRAL], initial=0)
+        crowd = np.maximum(self._crowd(weighed, bystanders), at_centre)
         # One candidate stands for all the yaws that its symmetry makes equal.
         folds = np.log([self._run.symmetry[w.candidate.entry] or YAWS for w in weighed])
         scores = same + shares[:, CENTRAL] - crowd + folds
-        strangers = np.logaddexp(
-            alike + CALIBRATION.caution + shares[:, CENTRAL], same + shares[:, RESIZED] + np.log(4)
-        )
+        strangers = np.logaddexp(alike + shares[:, CENTRAL], same + shares[:, RESIZED] + np.log(4))
         order = np.argsort(-scores, kind="stable")
-        stranger = float(np.logaddexp(0, logsumexp(strangers - crowd + folds + each)))
+        stranger = float(np.logaddexp.reduce(strangers - crowd + folds + each, initial=0))
         return Evidence([weighed[index] for index in order], scores[order], stranger, unseen)
 
-    def _weigh(self, candidate: Candidate, angles_deg: Floats) -> Weighed:
-        ratios = np.tile([CALIBRATION.miss, CALIBRATION.miss], (len(angles_deg), 1))
+    def _sum(self, views: Sequence[int], ratios: Sequence[float]) -> float:
+        """Each view counts by its novelty, given those listed before it."""
+        return sum(
+            ratios[view] * min((self._novelty[view][other] for other in views[:order]), default=1)
+            for order, view in enumerate(views)
+        )
+
+    def _weigh(self, candidate: Candidate) -> Weighed:
+        views = self._run.views
+        same, alike = [MISS] * len(views), [MISS] * len(views)
         width = round(float(self._templates.width[candidate.looks[candidate.best].row]), 2)
-        shown: tuple[int, ...] = ()
-        placement = Placement.prior(max(width, 0.05), self._fixed_camera)
+        placement, shown = Placement.prior(max(width, 0.05), self._fixed_camera), list[int]()
         for view, look in sorted(candidate.looks.items(), key=lambda item: -item[1].same):
-            ratios[view] = look.same, look.alike
-            if look.same > 0:
+            if look.same > _SHOWN:
                 key = (*(candidate.looks[each] for each in shown), look)
                 if key not in self._placements:
-                    self._placements[key] = placement.seen(angles_deg[view], look.fit[:3].astype(float), self._sd(look))
-                density = self._total(self._placements[key]) - self._total(placement)
-                if not shown or density > CALIBRATION.least_density:
-                    placement, shown = self._placements[key], (*shown, view)
-                else:
-                    ratios[view] = CALIBRATION.miss
-        hidden = np.setdiff1d(np.arange(len(angles_deg)), shown, assume_unique=True)
-        found = _discounts(angles_deg[list(shown)]) @ ratios[list(shown)]
-        hidden = hidden[np.argsort(ratios[hidden, 0], kind="stable")]
-        same, alike = found + _discounts(angles_deg[hidden]) @ ratios[hidden]
+                    place = look.fit[:3].astype(np.float64)
+                    self._placements[key] = placement.seen(views[view].angle_deg, place, self._sd(look))
+                if shown and self._total(self._placements[key]) - self._total(placement) < CALIBRATION.least_density:
+                    continue
+                placement = self._placements[key]
+                shown.append(view)
+            same[view] = look.same
+            alike[view] = look.alike - CALIBRATION.boldness * min(max(look.same / 5 - 1, 0), 1)
+        hidden = sorted(set(range(len(views))) - set(shown), key=lambda view: (same[view], view))
+        found = self._sum(shown, same)
+        shares = placement.log_densities + self._priors - self._total(placement)
         return Weighed(
-            candidate, shown, same, alike, found[0], placement.log_densities + self._priors - self._total(placement)
+            candidate,
+            tuple(shown),
+            found + self._sum(hidden, same),
+            self._sum(shown, alike) + self._sum(hidden, alike),
+            found,
+            shares,
         )
 
     def _total(self, placement: Placement) -> float:

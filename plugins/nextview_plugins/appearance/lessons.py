@@ -15,7 +15,7 @@ from nextview_plugins.appearance.masks import find_masks
 from nextview_plugins.appearance.pyramid import FINEST, as_rgb, resized
 from nextview_plugins.appearance.templates import Templates, make_templates
 
-_CACHE_KEY = "appearance 1"  # change it with anything that changes a lesson
+_CACHE_KEY = "appearance 2"  # change it with anything that changes a lesson
 MASK_PX = 320
 LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
 

@@ -10,7 +10,7 @@ from nextview_plugins.appearance.evidence import Evidence, novelty
 from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
 from nextview_plugins.appearance.yaws import GRID_DEG, LOOK_SD_DEG
 
-MOST_MODES = 5
+MOST_MODES = 4
 BLOCKED = 0.25  # the chance that a view is hidden, before any is seen
 _BLOCKER_DEG = 35.0  # how far round the table one obstacle reaches
 _FOOLED = 0.02  # the chance that a stranger, or a bystander, looks like a candidate in one more view
@@ -90,4 +90,4 @@ def _blocked(evidence: Evidence, run: Candidates, angles_deg: Floats) -> Floats:
         centres.append(view.angle_deg + ahead_deg)
     usual = (BLOCKED + 0.35 * sum(hidden)) / (1 + len(hidden))
     near = np.exp(-0.5 * np.square(wrap_deg(angles_deg[:, None] - centres) / _BLOCKER_DEG))
-    return np.asarray((usual + near @ (np.array(hidden) - usual) / np.maximum(near.sum(1), 1)).clip(0.03, 0.95))
+    return np.asarray((usual + near @ (np.array(hidden) - usual) / np.maximum(near.sum(1), 1)).clip(0.03, 0.85))

@@ -15,6 +15,7 @@ FINEST, COARSEST = 1024, 32  # long sides, in pixels; the levels between are an 
 DARK = 12.0  # added to brightness before logs and ratios, so that noise in the dark is no feature
 CHROMA_GAIN = 2.0  # makes a change of hue count about as much as a change of log brightness
 FAINT = 0.035  # a gradient of this size, for each pixel, is half an edge
+COLOUR_SD = np.array([0.42, 0.13, 0.13], np.float32)  # how far other light moves a colour
 
 # A pixel's features: the brightness gradient; the edge's direction as a doubled angle, which has no sign and so
 # also fits an outline against any backdrop; log brightness; and two of chroma.
@@ -68,7 +69,7 @@ def _colours(rgb: Image, grey: Image, log: Floats32, out: Floats32) -> None:
 
 def describe(rgb: Image) -> Floats32:
     """(H, W, 8) features; the last is the strength of the edge."""
-    features = np.zeros((*rgb.shape[:2], 8), np.float32)
+    features = np.empty((*rgb.shape[:2], 8), np.float32)
     _describe(colours(rgb), features)
     return features
 

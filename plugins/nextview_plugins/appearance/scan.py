@@ -8,9 +8,9 @@ from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.pyramid import Pyramid
 from nextview_plugins.appearance.shortlist import Shortlist
 
-ROUGH = 64  # templates aligned roughly, from the shortlist
+ROUGH = 80  # templates aligned roughly, from the shortlist
 FINE = 10  # of those, aligned finely
-MOST_FOR_ENTRY = 8, 3  # so that one round object does not fill either list
+MOST_FOR_ENTRY = 12, 3  # so that one round object does not fill either list
 CLOSE, MOST_CLOSE = 0.88, 32  # an entry that scores this share of the best is kept too: it may be a look-alike
 PLAY_DEG = 9.0  # how far a view may disagree with a yaw found in other views
 
@@ -27,10 +27,10 @@ class Scan:
         turns = templates.reach_deg[rows] * np.array([-0.65, 0.65], np.float32)
         starts = np.pad(self._matches.places(rows), ((0, 0), (0, 2)))
         fits = align.align(templates, rows, starts, turns, self.pyramid, fine=False)
-        order = np.argsort(-align.score(fits), kind="stable")
-        place, score = self._place_in_entry(rows[order]), align.score(fits[order])
+        order = np.argsort(-fits[:, align.SCORE], kind="stable")
+        place, score = self._place_in_entry(rows[order]), fits[order, align.SCORE]
         keep = place < MOST_FOR_ENTRY[1]
-        close = (place == 0) & (score > CLOSE * score[0]) & (score > 0.6)
+        close = (place == 0) & (score > CLOSE * score[0]) & (score > 0.4)
         order = order[(keep & (keep.cumsum() <= FINE)) | (close & (close.cumsum() <= MOST_CLOSE))]
         return rows[order], align.align(templates, rows[order], fits[order], turns[order], self.pyramid, fine=True)
 
@@ -44,7 +44,7 @@ class Scan:
         starts[0, :, :3], starts[1, :, :3], starts[:, :, align.TURN] = hints, self._matches.places(rows), turn
         both = align.align(templates, np.tile(rows, 2), np.vstack(starts), np.tile(turns, (2, 1)), self.pyramid, False)
         both = both.reshape(2, len(rows), -1)
-        better = both[align.score(both).argmax(0), np.arange(len(rows))]
+        better = both[both[..., align.SCORE].argmax(0), np.arange(len(rows))]
         return rows, align.align(templates, rows, better, turns, self.pyramid, fine=True)
 
     def _place_in_entry(self, rows: Ints) -> Ints:

@@ -5,19 +5,19 @@ places is then a sum of shifted maps, in bytes. A mismatch scores 0 and never le
 """
 
 import attrs
-import cv2
 import numpy as np
 
 from nextview import Floats32, Image, Ints, jit
-from nextview_plugins.appearance.pyramid import COLOUR, Pyramid
+from nextview_plugins.appearance.pyramid import COLOUR_SD, Pyramid
 from nextview_plugins.appearance.templates import SPOTS, Templates
 
 CELL = 3  # pixels, at half of a template's level
 SCALES = np.array([0.85, 1.0, 1.17], np.float32)
 EDGES = 36  # with answers up to 7, so many points still fit a byte
 DIRECTIONS = 12
+_DIRECTIONS = np.array([wave(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS) for wave in (np.cos, np.sin)], np.float32)
 NUDGE = 0.115  # how far the camera may have moved, with a little to spare
-COLOUR_SD = np.array([0.42, 0.13, 0.13], np.float32)  # how far other light moves a colour
+_WELCOME = 32  # points lost at the edge of the search
 _THOROUGH = 1200  # templates searched in full; a larger library is thinned first, with a few points at one size
 
 
@@ -100,7 +100,7 @@ def _group(templates: Templates, level: int) -> _Group:
 
     y, x = np.divmod(np.arange(2 * reach[1] * wide + 2 * reach[0] + 1), wide)
     away = np.square(x / reach[0] - 1) + np.square(y / reach[1] - 1)
-    welcome = np.where(x <= 2 * reach[0], -np.round(16 * np.sqrt(away)), -1000).astype(np.int16)
+    welcome = np.where(x <= 2 * reach[0], -np.round(_WELCOME * np.sqrt(away)), -1000).astype(np.int16)
     offsets = cells[..., 1] * wide + cells[..., 0]
     return _Group(
         level // 2, rows, low - reach, (tall, wide), reach, colours.astype(np.float32), codes, offsets, welcome
@@ -111,27 +111,38 @@ def _answers(group: _Group, pyramid: Pyramid) -> Image:
     """(DIRECTIONS + colours, cells) from 0 to 7."""
     features, (tall, wide) = pyramid.features(group.level), group.shape
     left, top = group.first * CELL + np.array(features.shape[1::-1]) // 2
-    shift = np.array([[1, 0, -left], [0, 1, -top]], float)
-
-    def on_grid(planes: Floats32, outside: float) -> Floats32:
-        size = wide * CELL, tall * CELL
-        return np.asarray(cv2.warpAffine(planes, shift, size, flags=cv2.INTER_NEAREST, borderValue=(outside,) * 4))
-
-    colour = cv2.resize(on_grid(features[..., COLOUR], 9), (wide, tall), interpolation=cv2.INTER_AREA)
-    angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-    direction, edges = on_grid(features[..., 2:4], 0), []
-    for some in np.stack([np.cos(angles), np.sin(angles)], 1).reshape(-1, 4, 2):
-        agreement = cv2.dilate(cv2.transform(direction, some), np.ones((CELL + 1, CELL + 1), np.uint8))
-        edges.append(agreement[CELL // 2 :: CELL, CELL // 2 :: CELL].clip(0))
-    best = np.square(np.dstack(edges))
-    # In a busy patch every direction finds something; only what stands out there counts.
-    best -= 0.6 * best.mean(2, keepdims=True)
-    answers = np.empty((DIRECTIONS + len(group.colours), tall * wide), np.uint8)
-    answers[:DIRECTIONS] = (9 * best + 0.5).clip(0, 7).reshape(-1, DIRECTIONS).T
-    planes = np.ascontiguousarray((colour / COLOUR_SD).reshape(-1, 3).T)
+    answers = np.zeros((DIRECTIONS + len(group.colours), tall * wide), np.uint8)
+    planes = np.full((3, tall * wide), 99, np.float32)  # outside the frame, no colour answers
+    _cells(features, int(left), int(top), wide, _DIRECTIONS, planes, answers)
     chroma = group.colours[:, 3] * (not pyramid.mono)
-    _colour_answers(planes, group.colours[:, :3] / COLOUR_SD, chroma, answers[DIRECTIONS:])
+    _colour_answers(planes / COLOUR_SD[:, None], group.colours[:, :3] / COLOUR_SD, chroma, answers[DIRECTIONS:])
     return answers
+
+
+@jit
+def _cells(features: Floats32, left: int, top: int, wide: int, ways: Floats32, colours: Floats32, out: Image) -> None:
+    """Each cell's mean colour, and its answer to each direction, with a pixel of slack."""
+    best = np.empty(DIRECTIONS, np.float32)
+    for cell in range(colours.shape[1]):
+        x, y = left + CELL * (cell % wide), top + CELL * (cell // wide)
+        if x < 1 or y < 1 or x + CELL > features.shape[1] or y + CELL > features.shape[0]:
+            continue
+        best.fill(0)
+        light, first, second = np.float32(0), np.float32(0), np.float32(0)
+        for row in range(y - 1, y + CELL):
+            for column in range(x - 1, x + CELL):
+                pixel = features[np.uint32(row), np.uint32(column)]
+                for way in range(DIRECTIONS):
+                    best[way] = max(best[way], pixel[2] * ways[0, way] + pixel[3] * ways[1, way])
+                if row >= y and column >= x:
+                    light, first, second = light + pixel[4], first + pixel[5], second + pixel[6]
+        colours[0, cell], colours[1, cell], colours[2, cell] = light / CELL**2, first / CELL**2, second / CELL**2
+        # In a busy patch every direction finds something; only what stands out there counts.
+        usual = np.float32(0)
+        for way in range(DIRECTIONS):
+            usual += best[way] * best[way] * np.float32(0.6 / DIRECTIONS)
+        for way in range(DIRECTIONS):
+            out[way, cell] = min(max(np.int32(9 * (best[way] * best[way] - usual) + 0.5), 0), 7)
 
 
 @jit
@@ -171,8 +182,9 @@ def _best_places(
             for place in range(count):
                 total[place] = (np.int16(colour[place]) + np.int16(edge[place])) * np.int16(stride) + welcome[place]
                 best = max(best, total[place])
-            if best > out[index, 0]:
+            merit = best - 8 * abs(scale - 1)
+            if merit > out[index, 0]:
                 place = 0
                 while total[place] != best:
                     place += 1
-                out[index, 0], out[index, 1], out[index, 2] = best, place, scale
+                out[index, 0], out[index, 1], out[index, 2] = merit, place, scale

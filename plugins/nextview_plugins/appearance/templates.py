@@ -9,7 +9,16 @@ import cv2
 import numpy as np
 
 from nextview import Bools, Floats32, Image, Ints
-from nextview_plugins.appearance.pyramid import COLOUR, DIRECTION, FAINT, GRADIENT, Pyramid, describe, level_for
+from nextview_plugins.appearance.pyramid import (
+    COLOUR,
+    COLOUR_SD,
+    DIRECTION,
+    FAINT,
+    GRADIENT,
+    Pyramid,
+    describe,
+    level_for,
+)
 
 SIDE = 64  # of a crop, in pixels
 FLOW_SIDE = 16
@@ -30,9 +39,10 @@ class Templates:
     mono: Bools  # (T,)
     crop: Image  # (T, SIDE, SIDE, 4) RGB and the mask
     flow: Floats32  # (T, 2, FLOW_SIDE, FLOW_SIDE, 2) motion for each degree turned back, and on
-    # An edge point is: u and v from the box's centre, its two flows, and weights for a pixel's four edge features.
-    rough: Floats32  # (T, ROUGH_POINTS, 10) for half the level
-    fine: Floats32  # (T, FINE_POINTS, 10)
+    # An edge point is: u and v from the box's centre, its two flows, weights for a pixel's four edge features,
+    # and the step in pixels to a place beside the edge that is on the object, with the colour there.
+    rough: Floats32  # (T, ROUGH_POINTS, 15) for half the level
+    fine: Floats32  # (T, FINE_POINTS, 15)
     spots: Floats32  # (T, SPOTS, 5) u, v and colour
 
     @classmethod
@@ -66,7 +76,10 @@ def make_templates(angles_deg: Sequence[float], photos: Sequence[Image], masks: 
     rows = []
     for index, (pyramid, mask) in enumerate(zip(pyramids, soft, strict=True)):
         box, width = _box(mask)
-        level = level_for(math.sqrt(box[2] * box[3]) / MARGIN, LEAST_PX)
+        size = math.sqrt(box[2] * box[3]) / MARGIN
+        level = level_for(size, LEAST_PX)
+        if level > max(photos[index].shape[:2]):  # enlarging a photo adds only work
+            level = level_for(size, 0.6 * LEAST_PX)
         crop = np.dstack([sample(pyramid.image(level), box, level), sample(mask, box, max(mask.shape))])
         near = [(index + turn) % len(photos) for turn in (0, -1, 1)]
         greys = [_cut_out(pyramids[each].image(level), soft[each], box, level) for each in near]
@@ -141,7 +154,12 @@ def _points(rgb: Image, mask: Image, box: Floats32, flow: Floats32, count: int) 
 
     at = place(rows, columns)
     cell = ((at / box[2:] + 0.5) * FLOW_SIDE).astype(int).clip(0, FLOW_SIDE - 1)
-    edges = np.hstack([at, *flow[:, cell[:, 1], cell[:, 0]], weights], dtype=np.float32)
+    normal = np.arctan2(weights[:, 3], weights[:, 2]) / 2
+    steps = np.round(1.6 * np.stack([np.cos(normal), np.sin(normal)], 1) * [[[1]], [[-1]]]).astype(int)
+    x, y = np.moveaxis((np.stack([columns, rows], 1) + steps).clip(0, size - 1), 2, 0)
+    side = (4 * inside[y, x] - features[y, x, 7]).argmax(0), np.arange(count)
+    beside = features[y[side], x[side], COLOUR] / COLOUR_SD
+    edges = np.hstack([at, *flow[:, cell[:, 1], cell[:, 0]], weights, steps[side], beside], dtype=np.float32)
 
     bucket = max(round(math.sqrt(inside.sum() / SPOTS)), 1)
     calm = (inside >= min(0.9, inside.max())) / (1 + features[..., 7])

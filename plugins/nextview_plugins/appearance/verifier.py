@@ -13,6 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from nextview import Floats, Floats32
 from nextview_plugins.appearance.compare import Comparison
 
+MISS = -0.9  # the log chance that a view fails to show a taught object
+
 
 @functools.cache
 def _weights() -> dict[str, Floats32]:
@@ -39,4 +41,5 @@ def verify(comparison: Comparison) -> Floats:
     near = _convolve("near", _convolve("halve", np.maximum(_layer("cell", comparison.maps), 0), 2), 1)
     wide = _convolve("wide", near, 2)
     pooled = np.hstack([near.mean((1, 2)), near.max((1, 2)), wide.mean((1, 2)), comparison.facts])
-    return 4 * _layer("out", np.maximum(_layer("mix", pooled), 0)).astype(np.float64)
+    # Whatever is there may be hidden, so no view says less for it than a miss does.
+    return np.logaddexp(MISS, 5 * _layer("out", np.maximum(_layer("mix", pooled), 0)).astype(np.float64))

@@ -13,6 +13,7 @@ GRID_DEG = np.arange(0, 360, STEP_DEG)
 LOOK_SD_DEG = 2.5  # of one clear look at an object with plenty to go by
 SHARED_SD_DEG = 1.2  # the part that more views do not average away
 _WIDE_SHARE, _WIDE = 0.03, 3.0  # errors have a heavy tail
+_OUT_OF_REACH = 14.0  # nats behind the leader
 
 
 def yaw_of(weighed: Weighed, run: Candidates) -> tuple[float, float]:
@@ -42,7 +43,7 @@ def yaw_table(evidence: Evidence, run: Candidates, likeness: Likeness, mono: boo
     table = np.full((len(run.symmetry), len(GRID_DEG)), evidence.unseen)
     by_entry: dict[int, list[int]] = {}
     for index, each in enumerate(evidence.weighed):
-        if evidence.candidates[index] > evidence.unseen - 3:
+        if evidence.candidates[index] > max(evidence.unseen, evidence.candidates[0] - _OUT_OF_REACH):
             by_entry.setdefault(each.candidate.entry, []).append(index)
     for rank, (entry, indices) in enumerate(by_entry.items()):
         best, density = evidence.candidates[indices[0]], np.zeros(len(GRID_DEG))
@@ -57,7 +58,7 @@ def yaw_table(evidence: Evidence, run: Candidates, likeness: Likeness, mono: boo
             density += np.exp(evidence.candidates[index] - best) * bump / np.mean(bump)
             followed |= np.abs(apart) < SAME_YAW_DEG
         total = density.mean()
-        if rank == 0 and run.symmetry[entry] and evidence.weighed[indices[0]].shown:
+        if rank == 0 and best > evidence.stranger and run.symmetry[entry] and evidence.weighed[indices[0]].shown:
             # Yaws that no look has tried stay open as far as the taught views say that they would look the same.
             nats = _told_apart(evidence.weighed[indices[0]], run, likeness, mono)
             density += ~followed * YAWS / run.symmetry[entry] * np.exp(-nats)

@@ -10,6 +10,7 @@ from nextview import (
     EMPTY,
     UNKNOWN,
     Advice,
+    Cells,
     Context,
     Entry,
     Floats,
@@ -30,14 +31,13 @@ from nextview_plugins.appearance.compare import cell_places
 from nextview_plugins.appearance.evidence import Evidence, Scales
 from nextview_plugins.appearance.lessons import lessons_of
 from nextview_plugins.appearance.likeness import Likeness
+from nextview_plugins.appearance.opinion import SecondOpinion
 from nextview_plugins.appearance.outlook import predict
 from nextview_plugins.appearance.pyramid import Pyramid
 from nextview_plugins.appearance.scan import Scan
 from nextview_plugins.appearance.shortlist import Shortlist
 from nextview_plugins.appearance.yaws import GRID_DEG, yaw_table
 
-_LEAST = 0.0  # the log ratio at which a look is worth following
-_FOLLOWED, _OUT_OF_REACH = 8, 14.0  # how many candidates are sought in every view, and how far behind they may be
 _BARE, _NOT_BARE = 3.0, -12.0  # log ratios for an empty table, against a stranger
 
 
@@ -46,6 +46,8 @@ class AppearanceSettings:
     strangers: float = setting(
         0.2, doc="The share of runs expected to hold something never taught.", low=0.01, high=0.9
     )
+    extractor: str | None = setting(None, doc="An extractor of `Cells` to ask for a second opinion on likely matches.")
+    extractor_weight: float = setting(2.0, doc="The most log-odds that this opinion adds in one view.", low=0, high=3)
 
 
 @attrs.define(eq=False)
@@ -57,7 +59,6 @@ class _Run:
     total: Floats | float = 0.0  # the log-likelihood of all views so far
     bare: float = 0.0
     mono: bool = False
-    last: Sighting | None = None
 
 
 class Appearance:
@@ -74,6 +75,10 @@ class Appearance:
         self._shortlist = Shortlist(self._catalogue.templates)
         self._likeness = Likeness(self._catalogue)
         self._bare = BareTable(self._catalogue.templates)
+        self._opinion = None
+        if settings.extractor:
+            cells = context.features(settings.extractor, Cells)
+            self._opinion = SecondOpinion(cells, self._entries, self._catalogue, settings.extractor_weight)
 
         names = {name: index for index, name in enumerate(dict.fromkeys(entry.name for entry in self._entries))}
         objects = np.array([names[entry.name] for entry in self._entries])
@@ -92,8 +97,7 @@ class Appearance:
             symmetry=column(self._symmetry, 0, 0),
         )
         # One search now loads the compiled loops, so that the first run is as quick as any.
-        warm_up = Candidates(self._catalogue, self._symmetry)
-        warm_up.add(View(0, Scan(self._catalogue, self._shortlist, Pyramid(self._catalogue.templates.crop[0]))), _LEAST)
+        Scan(self._catalogue, self._shortlist, Pyramid(self._catalogue.templates.crop[0])).propose()
 
     def hypotheses(self, state: State) -> Hypotheses:
         return self._hypotheses
@@ -113,20 +117,9 @@ class Appearance:
             else False
         )
         run.bare += _BARE if bare else _NOT_BARE
-        run.mono, run.last = pyramid.mono, sighting
-        run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid)), _LEAST)
-        if len(views) > 1:
-            evidence = run.scales.evidence()
-            reach = max(evidence.candidates.max(initial=-np.inf) - _OUT_OF_REACH, evidence.unseen)
-            ranked = zip(evidence.weighed, evidence.candidates, strict=True)
-            run.candidates.complete(
-                [
-                    each.candidate
-                    for rank, (each, score) in enumerate(ranked)
-                    if (rank < _FOLLOWED and score > reach) or each.beside > changes.PLAIN
-                ]
-            )
-            changes.check(run.candidates, self._likeness)
+        run.mono = pyramid.mono
+        run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid), sighting))
+        changes.check(run.candidates, self._likeness)
         run.evidence = run.scales.evidence()
         table = yaw_table(run.evidence, run.candidates, self._likeness, run.mono)
         before, run.total = run.total, np.append(table, [run.bare, run.evidence.stranger])
@@ -134,7 +127,7 @@ class Appearance:
 
     def _run(self, track: Track, state: State) -> _Run:
         if self not in track.memory:
-            candidates, empty = Candidates(self._catalogue, self._symmetry), state.setup.empty_table
+            candidates, empty = Candidates(self._catalogue, self._symmetry, self._opinion), state.setup.empty_table
             scales = Scales(candidates, state.setup.fixed_camera)
             track.memory[self] = _Run(candidates, scales, None if empty is None else Pyramid(empty), scales.evidence())
         run: _Run = track.memory[self]
@@ -147,7 +140,7 @@ class Appearance:
     def explain(self, track: Track, state: State) -> Overlay | None:
         run = self._run(track, state)
         last, leader = len(run.candidates.views) - 1, next(iter(run.evidence.weighed), None)
-        if run.last is not track.sightings[-1] or leader is None or last not in leader.shown:
+        if leader is None or last not in leader.shown or run.candidates.views[last].sighting is not track.sightings[-1]:
             return None
         look, templates = leader.candidate.looks[last], self._catalogue.templates
         places = cell_places(templates, np.array([look.row]), look.fit[None])[0]

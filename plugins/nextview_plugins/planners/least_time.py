@@ -8,7 +8,7 @@ from nextview_plugins.planners.threshold import ThresholdPlanner
 
 _NATS_A_VIEW = 3.0  # what a view beyond the two that are planned is expected to tell
 _HOPELESS = 0.5  # nats that all the remaining views together must promise
-_SHORTLIST = 8  # first moves that are followed by a second
+_SHORTLIST = 5  # first moves that are followed by a second
 
 
 @attrs.frozen
@@ -35,7 +35,8 @@ class LeastTime(ThresholdPlanner):
         rivals = ~answers[answers[:, leader].argmax()].astype(bool)
         rival = int(np.where(rivals, mass, -1).argmax())
         apart = _separation(model.probability[:, views], leader)
-        stuck = rivals & (apart.sum(1) < _HOPELESS)
+        named = track.belief.hypotheses.objects[model.hypotheses] >= 0
+        stuck = rivals & named & named[leader] & (apart.sum(1) < _HOPELESS)
         if (
             mass[stuck].sum() > state.max_error * (mass[stuck].sum() + mass[~rivals].sum())
             and mass[stuck | ~rivals].sum() > 0.9 * mass.sum()
