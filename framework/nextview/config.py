@@ -82,16 +82,13 @@ class RigFile:
         try:
             if path.stat().st_size > MAX_CONFIG_BYTES:
                 raise NextviewError(f"a config may have at most {MAX_CONFIG_BYTES} bytes")
-            config = structure(Config, tomllib.loads(path.read_text("utf-8-sig")), folder=path.parent)
+            config = structure(Config, _parsed(path.read_text("utf-8-sig")), folder=path.parent)
             loaded = cls(config, path, registry or Registry.installed())
             loaded.check()
         except OSError as error:
             raise NextviewError(f"cannot read {path}: {error.strerror}; write a config with: nextview init") from None
         except UnicodeError:
             raise NextviewError(f"{path} is not UTF-8 text; save it with the encoding UTF-8") from None
-        except tomllib.TOMLDecodeError as error:
-            hint = "; put a Windows path in 'single quotes'" if re.search(r"Unescaped|hex value", str(error)) else ""
-            raise NextviewError(f"{path} is not valid TOML: {error}{hint}") from None
         except NextviewError as error:
             raise type(error)(f"{path}: {error}") from None
         return loaded
@@ -158,3 +155,15 @@ class RigFile:
             timeouts=config.timeouts,
             labels={"camera": self.label("camera"), "positioner": self.label("positioner")},
         )
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = ""
+        if re.search(r"Unescaped|hex value", str(error)):
+            hint = "; put a Windows path in 'single quotes'"
+        elif re.search("[\u00a0\u201c\u201d]", text):
+            hint = "; replace any non-breaking spaces and curly quotes with plain ones"
+        raise NextviewError(f"not valid TOML: {error}{hint}") from None

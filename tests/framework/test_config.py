@@ -45,6 +45,7 @@ def test_tables_change_the_method_and_give_the_defaults_of_a_request(tmp_path):
         ("method = 'defualt'\n" + BASE, "did you mean 'default'"),
         ("rig = 'a/#'\n" + BASE, "rig must be"),
         ('library = "C:\\Users\\parts"', "single quotes"),
+        ("library\u00a0= 'parts'", "non-breaking spaces"),
         ("library = 'parts'", "camera is missing"),
     ],
 )

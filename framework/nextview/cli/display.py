@@ -49,6 +49,10 @@ def results(done: Done) -> list[str]:
     return [describe(decision) for decision in done.decisions] or [f"{done.job} done", *done.notes]
 
 
+def _answers(rig: RigView, done: Done) -> list[str]:
+    return [line.removeprefix(f"{rig.name}: ") for line in results(done)]
+
+
 def condition(rig: RigView) -> str:
     return rig.state.state if rig.online and rig.state else "idle" if rig.online else "offline"
 
@@ -65,7 +69,7 @@ def _panel(rig: RigView) -> Panel:
         rows += [plain(f"  {_bar(chance)} {chance:.3f} {name}", "cyan") for name, chance in _leaders(belief)]
     for done in rig.runs[:-4:-1]:
         style = "red" if done.error else "bold" if done is rig.runs[-1] else ""
-        rows += [plain(f"{done.time[11:19]} {line}", style) for line in results(done)]
+        rows += [plain(f"{done.time[11:19]} UTC  {line}", style) for line in _answers(rig, done)]
     title = f"{rig.name}: {condition(rig)}" + (", moving" if rig.online and rig.state and rig.state.moving else "")
     facts = plain(f"{rig.info.method}, {len(rig.info.objects)} objects") if rig.info else None
     return Panel(Group(*rows), title=plain(title), subtitle=facts, border_style=_COLOURS[condition(rig)])
@@ -81,6 +85,6 @@ def fleet_view(fleet: Fleet, height: int) -> RenderableType:
         column.no_wrap = True
     for rig in rigs:
         leader = "".join(f"{_bar(p)} {name}" for belief in rig.tracks[-1:] for name, p in _leaders(belief)[:1])
-        last = (rig.state and rig.state.fault) or (results(rig.runs[-1])[0] if rig.runs else "")
+        last = (rig.state and rig.state.fault) or (_answers(rig, rig.runs[-1])[0] if rig.runs else "")
         table.add_row(plain(rig.name), plain(condition(rig), _COLOURS[condition(rig)]), plain(leader), plain(last))
     return table

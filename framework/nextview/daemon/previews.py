@@ -55,7 +55,7 @@ class Previews:
                 self._link.publish(topics.MATCH, self._rig, match)
             elif self._wanted:
                 library, entry = self._wanted.pop(next(iter(self._wanted)))
-                if image := await asyncio.to_thread(_photo, library, entry, 0.0, _THUMBNAIL_SIDE):
+                if image := await asyncio.to_thread(_thumbnail, library, entry):
                     self._link.publish(topics.THUMBNAIL, self._rig, image, entry.id)
             else:
                 self._work.clear()
@@ -71,6 +71,16 @@ def _preview(frame: Frame) -> bytes:
 def _match(library: Library, overlay: Overlay) -> bytes:
     entry = next((entry for entry in library.entries if entry.id == overlay.entry), None)
     return _photo(library, entry, overlay.shows_deg or 0.0, _PREVIEW_SIDE) if entry else b""
+
+
+def _thumbnail(library: Library, entry: Entry) -> bytes:
+    if entry.surface and not entry.photos:
+        from nextview.daemon.portraits import portrait  # the ray caster is slow to import
+        from nextview.geometry import Surface
+
+        with contextlib.suppress(NextviewError):
+            return encode_image(portrait(Surface.load(library.folder(entry) / entry.surface), _THUMBNAIL_SIDE), "jpeg")
+    return _photo(library, entry, 0.0, _THUMBNAIL_SIDE)
 
 
 def _photo(library: Library, entry: Entry, angle_deg: float, side: int) -> bytes:

@@ -65,7 +65,9 @@ HISTORY = Topic("history", m.History, "Earlier runs, for a display that joins la
 FRAME = Topic("image/frame", bytes, "The latest view's frame. A belief's overlay belongs on it.", retained=True)
 LIVE = Topic("image/live", bytes, "What a real camera sees between runs, at least once a second.")
 MATCH = Topic("image/match", bytes, "The taught photo that the latest view matches; empty if none.", retained=True)
-THUMBNAIL = Topic("image/entry/ID", bytes, "An entry's first photo, in answer to `request/thumbnails`.")
+THUMBNAIL = Topic(
+    "image/entry/ID", bytes, "An entry's first photo, or a picture of its surface, for `request/thumbnails`."
+)
 RESPONSE = Topic("response/VERB", m.Response, "The answer to a request.", 1)
 
 

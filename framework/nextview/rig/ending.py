@@ -16,6 +16,11 @@ from nextview.views import Frame, Setup, Viewpoint
 
 _VISIBLE_TURN_DEG = 30  # a part with a yaw to tell cannot turn this far and look just the same
 _ASTRAY_DEG = 20
+_LEAST_WITNESSES, _MOST_WITNESSES = 3, 6  # views
+_SUSPECTS = "the table stalls, slips or turns the wrong way, or the part slid"
+_ONE_LOOK = Request(
+    max_error=0.1, yaw_tolerance_deg=_ASTRAY_DEG, max_views=1
+)  # it can only veto, so it may be less sure
 _OUTLINE_SIDE = 320
 _FOREGROUND = 20  # grey levels from the empty table
 _RANGE_WEIGHT = 0.05  # a silhouette gives the bearing of a part well, and its range only if its base is round
@@ -31,6 +36,8 @@ async def ended(
     at = views[-1][0]
     if at.angle_deg is None:
         return decision
+    if rig.live and decision.outcome in ("unknown", "undecided") and len(views) >= _LEAST_WITNESSES:
+        await _suspect_the_table(views[:_MOST_WITNESSES], look_again)
     if decision.outcome != "empty" and setup.world_from_camera is not None:
         decision = attrs.evolve(decision, offset_m=await asyncio.to_thread(offset_m, setup, views))
     if request.present_yaw_deg is not None and decision.yaw_deg is not None:
@@ -44,6 +51,16 @@ async def ended(
     return attrs.evolve(decision, table_deg=float(at.label))
 
 
+async def _suspect_the_table(views: Sequence[View], look_again: LookAgain) -> None:
+    """Raise if most views, each taken alone, show one taught object, but at yaws that no true turn would give."""
+    alone = [each for view in views for each in await look_again(_ONE_LOOK, *view) if each.object and each.symmetry]
+    if len(alone) >= max(_LEAST_WITNESSES, len(views) / 2) and len({(d.object, d.resting_pose) for d in alone}) == 1:
+        yaws_deg = np.array([each.yaw_deg for each in alone], np.float64)
+        apart_deg = np.abs(wrap_deg(yaws_deg[:, None] - yaws_deg, 360 / (alone[0].symmetry or 1)))
+        if (apart_deg < _ASTRAY_DEG).mean(axis=1).max() <= 2 / 3:
+            raise DeviceError(f"the views show the {alone[0].object}, but not turned as commanded: {_SUSPECTS}")
+
+
 async def _confirm(decision: Decision, before: View, after: View, look_again: LookAgain) -> None:
     """Raise if the presented part is plainly not as the decision has it. A gripper is about to rely on that."""
     assert decision.object and decision.symmetry and decision.yaw_deg is not None
@@ -51,17 +68,13 @@ async def _confirm(decision: Decision, before: View, after: View, look_again: Lo
     unchanged = not changed_share(*(sketch(picture(frame)) for _, frame in (before, after)))
     if unchanged and abs(wrap_deg(after[0].label - before[0].label, period_deg)) >= _VISIBLE_TURN_DEG:
         raise DeviceError("the table stalled while it presented the part: the picture did not change")
-    terms = Request(prior={decision.object: 1.0}, yaw_tolerance_deg=_ASTRAY_DEG / 2, max_views=1)
-    for again in await look_again(terms, *after):
-        if again.outcome == "empty" or again.object not in (None, decision.object):
+    for again in await look_again(attrs.evolve(_ONE_LOOK, prior={decision.object: 1.0}), *after):
+        if (again.outcome == "empty" or again.object not in (None, decision.object)) and again.confidence > 0.99:
             raise NextviewError(f"the {decision.object} was taken off the table before it was presented")
-        if again.yaw_deg is not None and again.resting_pose == decision.resting_pose:
+        if again.yaw_deg is not None and (again.object, again.resting_pose) == (decision.object, decision.resting_pose):
             astray_deg = abs(float(wrap_deg(again.yaw_deg - decision.yaw_deg, period_deg)))
             if astray_deg > max(_ASTRAY_DEG, 4 * (decision.yaw_sd_deg or 0)):
-                raise DeviceError(
-                    f"the presented part stands {astray_deg:.0f} degrees from where it should: "
-                    "the table stalls, slips or turns the wrong way, or the part slid"
-                )
+                raise DeviceError(f"the presented part stands {astray_deg:.0f} degrees astray: {_SUSPECTS}")
 
 
 def offset_m(setup: Setup, views: Sequence[View]) -> tuple[float, float] | None:

@@ -139,16 +139,18 @@ def test_sigterm_halts_a_real_table_that_a_recording_drives(daemon, grbl, client
     client.until("status", lambda status: status == "offline")
 
 
-@pytest.mark.parametrize(
-    "true_deg", [lambda shaft: 0, lambda shaft: shaft / 2, lambda shaft: -shaft], ids=["stalls", "slips", "reversed"]
-)
-def test_a_table_that_does_not_turn_as_told_is_noticed_from_the_images(start, bench, client, true_deg):
-    bench.true_deg = true_deg
+def test_a_table_that_does_not_turn_as_told_is_noticed_from_the_images(start, bench, client):
     with start():
         client.online()
-        done = client.run(present_yaw_deg=160)
-        assert not done["decisions"] and "table" in done["error"]
-        assert client.all("state")[-1]["state"] == "fault"
+        for share in (0, 0.5, -1):  # it stalls, slips, or turns the wrong way
+            for terms in ({"max_error": 1e-4}, {"max_error": 0.1, "present_yaw_deg": 160}):
+                at = bench.controller.shaft
+                bench.true_deg = lambda shaft, at=at, share=share: share * (shaft - at)
+                done = client.run(**terms)
+                assert not done["decisions"] and "table" in done["error"], (share, terms)
+                assert client.all("state")[-1]["state"] == "fault"
         bench.true_deg = lambda shaft: shaft
         answers_rightly(client, bench)
         assert client.all("state")[-1]["state"] == "idle"
+        for bench.on_table in ("stranger", "another stranger", None):
+            assert client.run(max_error=1e-4)["decisions"][0]["object"] is None
