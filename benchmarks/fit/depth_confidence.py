@@ -47,7 +47,7 @@ def table(meshes, index):
 
 
 def examples(meshes, libraries, index):
-    """After each view of one table: (cues, roughness, right) for each leading fit, and (area, views, missed) for each
+    """After each view of one table: (cues, roughness, right, resized) for each leading fit, and (area, views, missed) for each
     thing that nothing fits."""
     truth, views = table(meshes, index)
     generated = index % 4 == 3  # several of those differ only in their print, so they keep their colour
@@ -82,7 +82,7 @@ def examples(meshes, libraries, index):
                 errors_m = [fit.shape.error(fit.pose, each.pose)[:2] for each in actual if each.index == fit.index]
                 mean_m, apart_m = min(errors_m, default=(1, 1))
                 if mean_m < 0.025 or apart_m > fit.shape.diameter_m / 2:  # the right name at a wrong pose is neither
-                    fits.append((fit.cues, fit.roughness, mean_m < 0.025))
+                    fits.append((fit.cues, fit.roughness, mean_m < 0.025, library.names[fit.index].endswith(RESIZED)))
             if not thing.fits or thing.fits[0].log_odds < -4:
                 areas = scene.areas_m2(thing)
                 unfitted.append((areas.sum(), areas.sum() / areas.max(), bool(own)))
@@ -90,7 +90,10 @@ def examples(meshes, libraries, index):
 
 
 def regress(fits):
-    cues, roughness, right = map(np.array, zip(*fits, strict=True))
+    cues, roughness, right, resized = map(np.array, zip(*fits, strict=True))
+    # Where the views show nothing of the end that differs, no cue can tell a resized copy. That is a stated limit.
+    told = cues[:, [list(confidence.WEIGHTS).index(name) for name in ("through", "leak")]].max(1) > 0.2
+    cues, roughness, right = (each[~resized | told] for each in (cues, roughness, right))
     inputs = (cues[:, :, None] * np.array([confidence.blend(each) for each in roughness])[:, None]).reshape(
         len(cues), -1
     )

@@ -99,7 +99,7 @@ def _photos(library: Library, entry: Entry, rng: np.random.Generator) -> Iterato
         image = read_image(library.folder(entry) / photo.file, long_side=_LONG_SIDE)
         size = np.array(image.shape[1::-1])
         for trial in range(_TRIALS):
-            warp = cv2.getRotationMatrix2D((size / 2).tolist(), rng.normal(0, 2), rng.uniform(0.9, 1.1))
+            warp = np.eye(2, 3) * rng.uniform(0.9, 1.1)
             warp[:, :2] += rng.normal(0, 0.04, (2, 2))
             warp[:, 2] = size / 2 - warp[:, :2] @ size / 2 + rng.normal(0, 0.02, 2) * size
             moved = cv2.warpAffine(image, warp, size.tolist(), borderMode=cv2.BORDER_REPLICATE)

@@ -1,5 +1,6 @@
 """Adds objects to a library, and forgets them."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from nextview.contracts import Advice, Advising
 from nextview.errors import NextviewError
 from nextview.geometry.surfaces import Surface, cleaned
 from nextview.images import read_image
-from nextview.library import Change, Entry, Library, Photo
+from nextview.library import Arrays, Change, Entry, Library, Photo
 from nextview.logs import progress
+from nextview.parallel import parallel_map
 from nextview.search import Recogniser
 from nextview.settings import unknown_name
 from nextview.sources import Source, checked_name, find_sources
@@ -49,13 +51,18 @@ def teach(
         sources = [attrs.evolve(sources[0], name=name)]
     sources = [attrs.evolve(source, resting_pose=source.resting_pose or resting_pose) for source in sources]
     _superseded(Library.open(library, missing_ok=True).entries, sources, replace)
-    checked = [_checked(source, units, reference_yaw_deg) for source in progress(sources, "Checking")]
-    sources, notes = [source for source, _ in checked], [note for _, note in checked if note]
+    heavy = any(source.surface is not None or source.frames for source in sources)
+    check = functools.partial(_checked, units, reference_yaw_deg)
+    checked = parallel_map(check, sources, "Checking", worth=12 if heavy else 200)
+    sources, notes = [each.source for each in checked], [each.note for each in checked if each.note]
     with Library.changing(library) as change:
         for entry in _superseded(change.entries, sources, replace):
             change.entries.remove(entry)
         added = [_store(change, source, reference_yaw_deg) for source in progress(sources, "Storing")]
     taught = Library.open(library)
+    for entry, each in zip(added, checked, strict=True):
+        if each.shape:
+            geometry.Shape.of(taught, entry, each.shape)
     return Taught(taught, tuple(added), (*notes, *advise(taught, added)))
 
 
@@ -97,8 +104,14 @@ def _superseded(entries: Iterable[Entry], sources: Iterable[Source], replace: bo
     return clashes
 
 
-def _checked(source: Source, units: str | None, reference_yaw_deg: float) -> tuple[Source, Advice | None]:
-    """The source with its surface read or built, and what the user should know about that."""
+@attrs.frozen
+class _Checked:
+    source: Source  # with its surface read or built
+    shape: Arrays | None  # analysed before it is stored, so that the library never holds a surface that cannot be used
+    note: Advice | None
+
+
+def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Checked:
     for photo in (*source.photos.values(), source.empty_table):
         if isinstance(photo, Path):
             read_image(photo, long_side=64)
@@ -108,7 +121,10 @@ def _checked(source: Source, units: str | None, reference_yaw_deg: float) -> tup
         surface = cleaned(geometry.surface_from_spin(turned, source.world_from_camera), source.name)
     if surface is None and not source.photos:
         raise NextviewError(f"{source.name!r} has no photos and no surface to teach")
-    return attrs.evolve(source, surface=surface), Advice((source.name,), note) if note else None
+    where = source.surface if isinstance(source.surface, Path) else source.name
+    shape = geometry.analyse(surface, where) if surface else None
+    advice = Advice((source.name,), note) if note else None
+    return _Checked(attrs.evolve(source, surface=surface, frames={}), shape, advice)
 
 
 def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:

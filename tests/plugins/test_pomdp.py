@@ -9,6 +9,7 @@ from nextview_drivers.sim import Sim, SimSettings, Turntable
 from nextview_plugins.planners.greedy import greedy, information
 from nextview_plugins.planners.pomdp import solve
 from support.planning import decoy_table, episode_costs, far_side_table
+from support.tables import SHAPES, body, laid, lessons
 
 
 def random_table(seed, hypotheses, views, outcomes):
@@ -127,3 +128,29 @@ def test_a_learnt_model_expects_each_object_to_be_recognised_and_is_cached(turnt
     assert model.probability[0, :, :3].mean(0).argmax() == 0
     nextview.Recogniser(library, choice)
     assert files == {path: path.stat().st_mtime_ns for path in library.path.rglob("*.npz")}
+
+
+class Height:
+    """A likelihood with no observation model, which tells objects by how tall they are."""
+
+    def __init__(self, settings, context):
+        self._names = context.library.names
+
+    def hypotheses(self, state):
+        return nextview.Hypotheses.grid(self._names)
+
+    def score(self, sighting, track, state):
+        heights = np.array([SHAPES[name].vertices[:, 2].max() for name in self._names])
+        return -20 * np.abs(heights - sighting.region.points_m[:, 2].max())
+
+
+def test_a_model_is_learnt_from_meshes_too(tmp_path):
+    library, episode = nextview.teach(tmp_path, *lessons("tin", "box")).library, laid(body("box"))
+    choice = MethodChoice("tree-pomdp", {"likelihood": {"name": "height"}, "planner": {"name": "greedy"}})
+    registry = nextview.Registry.installed(nextview.Plugin("likelihood", "height", Height))
+    search = nextview.Recogniser(library, choice, registry=registry).search(episode.setup, nextview.Request())
+    viewpoint = search.begin().move
+    assert search.observe(episode.capture(viewpoint), viewpoint).move is not None
+    model = search.state.observation_model(search.state.tracks[0])
+    assert model.probability[0, :, 0].min() > 0.9
+    assert model.probability[1, :, 1].min() > 0.9

@@ -92,5 +92,5 @@ def _camera(values: dict[str, Any]) -> _Camera:
         rotation = numbers("cam_R_w2c", 3, 3)
         if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) or np.linalg.det(rotation) < 0:
             raise ValueError("cam_R_w2c is not a rotation")
-        pose = np.linalg.inv(geometry.rigid(rotation, numbers("cam_t_w2c", 3) / 1000))
+        pose = geometry.rigid(rotation.T, -rotation.T @ numbers("cam_t_w2c", 3) / 1000)
     return _Camera(intrinsics, scale / 1000, pose, float(numbers("angle_deg", 1)[0]) if "angle_deg" in values else None)

@@ -16,11 +16,13 @@ def flawed_depth(depth_m: Floats32, body: Ints, strength: float, rng: np.random.
 
     sunk_m = np.append(rng.uniform(0, 0.011, body.max() + 1), 0).astype(np.float32)[body]
     depth = np.where(depth_m > 0, depth_m + strength * sunk_m, np.float32(9))
-    depth = np.where(field(12) < 2 * strength - 1.5, cv2.erode(depth, np.ones((3, 3), np.uint8)), depth)
+    swell, square = field(12), np.ones((3, 3), np.uint8)
+    depth = np.where(swell < 1.5 * strength - 1.8, cv2.erode(depth, square), depth)
+    depth = np.where(swell > 2.5 - 1.8 * strength, cv2.dilate(depth, square, iterations=2), depth)
     rows, columns = np.indices(depth.shape, np.float32)
     across, down = columns + strength * 0.9 * field(5), rows + strength * 0.9 * field(5)
     depth = cv2.remap(depth, across, down, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-    smooth = cv2.bilateralFilter(depth, 9, 0.03, 0.1 + 2.2 * strength)
+    smooth = cv2.bilateralFilter(depth, 9, 0.03, 0.1 + 2.6 * strength)
     depth = smooth + strength * np.square(smooth) * (0.003 * field(140) + 0.0012 * field(25) + 0.0012 * field(6))
     step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0.03
     holes = (step & (field(20) < 2.5 * strength - 2)) | ((body >= 0) & (field(18) > 4 - 2.4 * strength))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from nextview import Floats, Frame, Layout, Refused, Setup, Source, Viewpoint
+from nextview import Floats, Floats32, Frame, Layout, Refused, Setup, Source, Viewpoint
 from nextview.geometry import apply, level_frame, rigid, turn_z, unit, viewsphere
 from nextview.render import Light, Pinhole, Scene, expose, noisy_depth
 from nextview_drivers.sim.catalogue import Catalogue
@@ -76,14 +76,14 @@ class TableEpisode:
                 flawed_colour(colour, table.flaws, flaws),
             )
         depth_m = noisy_depth(depth_m, facing, rng, 0.0025 - 0.0015 * table.flaws)
-        return Frame(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY) if settings.mono else colour, depth_m, camera.intrinsics)
+        return Frame(colour.mean(2).astype(np.uint8) if settings.mono else colour, depth_m, camera.intrinsics)
 
     @cached_property
     def _scene(self) -> Scene:
         return Scene([(body.thing.model, body.pose) for body in self.bodies])
 
     @cached_property
-    def _lighting(self) -> tuple[Light, Floats]:
+    def _lighting(self) -> tuple[Light, Floats32]:
         """The light, and the table's colour."""
         rng, settings = np.random.default_rng([*self.seed, 1]), self.settings
         stops = rng.uniform(-1, 1) * settings.exposure + rng.uniform(-1, 1, 3) * [1, 0, 1] * settings.white_balance

@@ -23,6 +23,7 @@ from .scans import Bounds as Bounds
 from .scans import Scan as Scan
 from .scans import tolerance_m as tolerance_m
 from .shapes import Shape as Shape
+from .shapes import analyse as analyse
 from .spun import surface_from_spin as surface_from_spin
 from .surfaces import Surface as Surface
 from .surfaces import read_surface as read_surface

@@ -34,11 +34,11 @@ def planes(points: Floats, tolerance_m: Floats, weights: Floats) -> Iterator[Flo
         points, tolerance_m, weights = points[~on], tolerance_m[~on], weights[~on]
 
 
-def find_table(points: Floats, tolerance_m: Floats, largest_m: float, up: Floats | None = None) -> Floats | None:
+def find_table(points: Floats, tolerance_m: Floats, largest_m: float, up: Floats) -> Floats | None:
     """The plane that the objects stand on, from points in the camera's frame; None if none shows.
 
     It is the plane that fills most of the middle of the view, among those that carry something or are too large to
-    be the face of an object. Where `up` is known, a level plane is preferred to a wall.
+    be the face of an object. One whose normal is `up`, the world's z, is preferred to a wall.
     """
     weights = np.exp(-0.5 * np.square(points[:, :2] / points[:, 2:]).sum(1) / 0.25**2) + 0.02
     best, best_score = None, 0.05 * weights.sum()
@@ -57,7 +57,7 @@ def find_table(points: Floats, tolerance_m: Floats, largest_m: float, up: Floats
         if load < 0.03 * on.sum() and 2 * cv2.minEnclosingCircle(hull)[1] < 1.2 * largest_m:
             continue
         score = weights[on].sum() * (1 if load > 3 else 0.3)
-        score *= 1 if up is None or plane[:3] @ up > 0.95 else 0.3
+        score *= 2 if plane[:3] @ up > 0.95 else 1
         if score > best_score:
             best, best_score = plane, score
         if best_score > weights[~on].sum():

@@ -105,7 +105,7 @@ def _open_sides(points: Floats, normals: Floats, mesh: Surface, lift: float, rng
     sides = np.stack([normals, -normals])[:, :, None]
     directions = unit(sides + 0.9 * unit(rng.normal(size=(2, len(points), _RAYS, 3))))
     origins = np.broadcast_to((points - centre)[:, None] + lift * sides, directions.shape)
-    hit = caster.intersects_any(origins.reshape(-1, 3), directions.reshape(-1, 3))
+    hit = caster.intersects_any(origins.reshape(-1, 3), directions.reshape(-1, 3))  # type: ignore[no-untyped-call]
     escapes = 1 - hit.reshape(2, -1, _RAYS).mean(2)
     # So few rays are noisy, and neighbours that face the same way share their answer.
     near = KDTree(points).query(points, min(8, len(points)))[1].reshape(len(points), -1)

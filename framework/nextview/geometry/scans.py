@@ -99,7 +99,7 @@ class Scan:
     @property
     def areas_m2(self) -> Floats:
         """(N,) each pixel's area, across the line of sight."""
-        return np.square(self.depth_m[*self.pixels.T] / self.intrinsics[0, 0], dtype=np.float64)
+        return np.asarray(np.square(self.depth_m[*self.pixels.T] / self.intrinsics[0, 0]), np.float64)
 
     def mask(self, rows: Ints, frame: Frame) -> Bools:
         """Some rows, as a mask of the whole frame."""

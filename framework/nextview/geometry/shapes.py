@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from nextview.arrays import Bools, Floats, Ints
+from nextview.errors import NextviewError
 from nextview.geometry.icp import REACH_M, Field, align
 from nextview.geometry.sampling import sample
 from nextview.geometry.surfaces import Surface
@@ -18,6 +19,7 @@ from nextview.library import Arrays, Entry, Library
 
 _VERSION = 3  # of what is cached
 _MAX_CELLS = 400_000
+_LEAST_SAMPLES = 40
 _MAX_TWINS = 72
 _TURNS = 24  # a shape that matches itself at this many turns about an axis is round
 _GATES_M = np.geomspace(0.02, 0.006, 8)
@@ -37,14 +39,16 @@ class Shape:
     round_axes: Floats  # (0, 1 or 3; 3) through the centre
 
     @classmethod
-    def of(cls, library: Library, entry: Entry) -> "Shape":
-        """An entry's shape, through the library's cache."""
+    def of(cls, library: Library, entry: Entry, analysed: Arrays | None = None) -> "Shape":
+        """An entry's shape, through the library's cache. `analysed` saves the work where `analyse` has done it."""
         path = library.folder(entry) / str(entry.surface)
-        return cls._from_arrays(library.cached(entry, ("shape", _VERSION), lambda: _analyse(Surface.load(path))))
+        return cls._from_arrays(
+            library.cached(entry, ("shape", _VERSION), lambda: analysed or analyse(Surface.load(path)))
+        )
 
     @classmethod
     def from_surface(cls, surface: Surface) -> "Shape":
-        return cls._from_arrays(_analyse(surface))
+        return cls._from_arrays(analyse(surface))
 
     @classmethod
     def _from_arrays(cls, arrays: Arrays) -> "Shape":
@@ -62,7 +66,7 @@ class Shape:
     @cached_property
     def _moments(self) -> Floats:
         points = np.column_stack([self.field.points, np.ones(len(self.field.points))])
-        return points.T @ points / len(points)
+        return np.asarray(points.T @ points / len(points))
 
     def apart_m(self, poses: Floats, others: Floats) -> Floats:
         """The root mean square distance between the shape's points at two poses. Leading axes broadcast."""
@@ -101,8 +105,11 @@ def _nearest(field: Field, points: Floats) -> tuple[Ints, Floats]:
     return rows, np.maximum(across, np.linalg.norm(offsets, axis=1) - 1.5 * field.spacing)
 
 
-def _analyse(surface: Surface) -> dict[str, NDArray[Any]]:
+def analyse(surface: Surface, where: object = "the surface") -> dict[str, NDArray[Any]]:
+    """A `Shape`'s arrays."""
     points, normals, colours, spacing = sample(surface)
+    if len(points) < _LEAST_SAMPLES:
+        raise NextviewError(f"{where} has too little surface for a depth camera to see; check --units")
     extent = np.ptp(points, axis=0) + 2 * REACH_M
     spacing = max(spacing, float(np.cbrt(extent.prod() / _MAX_CELLS)))
     origin, counts = points.min(0) - REACH_M, np.ceil(extent / spacing).astype(int)
@@ -122,7 +129,8 @@ def _twins(field: Field, tree: KDTree) -> dict[str, NDArray[Any]]:
     probes, normals = points[:600], field.normals[:600]
     tolerance = max(0.0025, 0.018 * float(np.linalg.norm(np.ptp(points, axis=0))))
     inertia = np.linalg.eigh(np.cov(points.T))[1].T
-    box = oriented_bounds(probes + np.random.default_rng(0).normal(0, 1e-5, probes.shape))[0][:3, :3]
+    jittered = probes + np.random.default_rng(0).normal(0, 1e-5, probes.shape)  # a flat shape has no hull
+    box = oriented_bounds(jittered)[0][:3, :3]  # type: ignore[no-untyped-call]
     smooth = field.colours[tree.query(points, min(12, len(points)))[1]].mean(1)
 
     def about_centre(rotation: Floats) -> Floats:
@@ -138,12 +146,9 @@ def _twins(field: Field, tree: KDTree) -> dict[str, NDArray[Any]]:
     def judged(pose: Floats) -> tuple[Floats, float, float]:
         rows, error = _nearest(field, (probes - pose[:3, 3]) @ pose[:3, :3])
         # A scan's warp is small and everywhere. A handle is far out, on a small share.
-        fit = (
-            np.mean(error < tolerance)
-            if np.mean(error < 2 * tolerance) > 0.985
-            else min(np.mean(error < tolerance), _SIMILAR)
-        )
-        return pose, float(fit), float(np.square(smooth[rows] - smooth[: len(rows)]).mean() ** 0.5)
+        fit = float(np.mean(error < tolerance))
+        fit = fit if np.mean(error < 2 * tolerance) > 0.985 else min(fit, _SIMILAR)
+        return pose, fit, float(np.square(smooth[rows] - smooth[: len(rows)]).mean() ** 0.5)
 
     def turns_about(axis: Floats) -> Floats:
         return np.asarray(Rotation.from_rotvec(np.outer(np.arange(_TURNS) * 2 * np.pi / _TURNS, axis)).as_matrix())

@@ -34,7 +34,7 @@ def surface_from_spin(frames: Mapping[float, Frame], world_from_camera: Floats |
     clouds, direction = [_object(scan) for scan in scans], 1
     if world_from_camera is None:
         table = np.median([np.asarray(scan.table) for scan in scans], 0)
-        level = np.linalg.inv(level_frame(unit(table[:3]), -table[3] * table[:3]))
+        level = np.asarray(np.linalg.inv(level_frame(unit(table[:3]), -table[3] * table[:3])), np.float64)
         clouds = [_moved(level, cloud) for cloud in clouds]
         axis, direction = _axis(clouds, angles)
         clouds = [_moved(rigid(None, (*-axis, 0)), cloud) for cloud in clouds]

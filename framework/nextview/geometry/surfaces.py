@@ -104,7 +104,7 @@ def cleaned(surface: Surface, where: object) -> Surface:
     else:
         corners = surface.vertices[faces]
         faces = faces[np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1) > 0]
-        keep = np.bincount(faces.ravel(), minlength=len(keep)) > 0
+        keep = np.bincount(faces.ravel(), minlength=len(surface.vertices)) > 0
         faces = (np.cumsum(keep) - 1)[faces].astype(np.int32)
     if keep.sum() < (100 if faces is None else 3):
         raise NextviewError(f"{where} has too little to teach: a mesh needs a face, and a cloud 100 points")

@@ -21,7 +21,7 @@ def turn_z(angle_deg: float) -> Floats:
     return rigid([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
-def apply(a_from_b: Floats, points: NDArray[Any]) -> Floats:
+def apply(a_from_b: NDArray[Any], points: NDArray[Any]) -> Floats:
     """Points (..., 3) in frame b, as frame a has them."""
     return np.asarray(points @ a_from_b[:3, :3].T + a_from_b[:3, 3])
 
@@ -74,8 +74,8 @@ def viewsphere(
 
 def back_project(depth_m: NDArray[Any], intrinsics: Floats) -> Floats:
     """(H, W, 3) each pixel's point in the camera's frame."""
-    rows, columns = np.indices(depth_m.shape, sparse=True)
-    (fx, _, cx), (_, fy, cy) = intrinsics[:2]
+    rows, columns = np.arange(depth_m.shape[0])[:, None], np.arange(depth_m.shape[1])
+    (fx, _, cx), (_, fy, cy) = intrinsics[:2].tolist()
     return np.stack([(columns - cx) / fx * depth_m, (rows - cy) / fy * depth_m, depth_m], -1)
 
 

@@ -1,6 +1,7 @@
 """The simulated depth sensor that templates and the observation model come from."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def composites() -> list[Model]:
     for parts, spread_m in ((heap, 0.07), (group, 0.1)):
         for turn, part in zip(np.arange(5) * 2 * np.pi / 5, parts, strict=True):
             part.apply_translation((spread_m * np.cos(turn), spread_m * np.sin(turn), -part.bounds[0, 2]))
-    meshes = map(util.concatenate, (heap, group))
+    meshes: list[Any] = [util.concatenate(parts) for parts in (heap, group)]
     return [standing(geometry.Surface(np.array(mesh.vertices), np.array(mesh.faces))) for mesh in meshes]
 
 

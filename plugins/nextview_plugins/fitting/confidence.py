@@ -8,24 +8,24 @@ from nextview_plugins.fitting import evidence as e
 # A logistic regression, fitted by benchmarks/fit/depth_confidence.py on simulated tables. Each cue has one weight for
 # a camera whose only fault is noise, and one for a camera as rough as a real Kinect.
 WEIGHTS = {
-    "bias": (1.26, 2.25),
-    "log area": (0.71, 0.00),
-    "log seen": (0.00, 0.75),
-    "hidden": (-0.12, -1.02),
-    "through": (-13.15, -1.58),
-    "missing": (-5.38, 0.00),
-    "sunk": (-6.41, -5.91),
-    "leak": (-5.94, -8.56),
-    "partial": (-1.39, -1.11),
-    "residual": (-2.87, -2.10),
-    "curved": (0.62, 0.95),
-    "stands": (0.13, 1.62),
-    "coloured": (5.43, 4.61),
-    "hue error": (-11.04, -8.99),
-    "lightness": (-1.38, -3.28),
-    "pattern": (4.45, 3.89),
-    "detail": (3.94, 3.93),
-    "contrast": (-6.39, -3.14),
+    "bias": (0.75, 3.12),
+    "log area": (1.04, 0.42),
+    "log seen": (0.00, 0.05),
+    "hidden": (0.00, -2.79),
+    "through": (-17.74, -15.88),
+    "missing": (-4.58, 0.00),
+    "sunk": (-7.49, -7.82),
+    "leak": (-4.16, -4.94),
+    "partial": (-6.41, -8.93),
+    "residual": (-3.57, -1.60),
+    "curved": (0.82, 2.86),
+    "stands": (1.09, 1.56),
+    "coloured": (5.78, 4.57),
+    "hue error": (-14.91, -11.33),
+    "lightness": (-3.21, -4.77),
+    "pattern": (6.97, 5.66),
+    "detail": (5.27, 2.96),
+    "contrast": (-7.44, -2.72),
 }
 _WEIGHTS = np.array(list(WEIGHTS.values()))
 FITTED_STRANGERS = 0.37  # the share of strangers on those tables
@@ -79,7 +79,7 @@ def log_odds(inputs: Floats, roughness: float) -> float:
     return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST)
 
 
-def posterior(objects: Ints, odds: Floats, merits_m2: Floats) -> Floats:
+def posterior(objects: Ints, odds: Floats, merits_m2: Floats, views: float) -> Floats:
     """Each rival fit's log-odds against "unknown", once they have competed for the same points.
 
     An object has the log-odds of its best fit, less what that fit leaves unexplained of the leader's merit. Its poses
@@ -90,7 +90,7 @@ def posterior(objects: Ints, odds: Floats, merits_m2: Floats) -> Floats:
     scale_m2 = _MERIT_FLOOR_M2 + _MERIT_SHARE * max(merits_m2[0], 0)
     scores = np.empty(len(objects))
     for own in (objects == each for each in set(objects)):
-        poses = 2 * (merits_m2[own] - merits_m2[own].max()) / scale_m2
+        poses = 2.5 * np.sqrt(views) * (merits_m2[own] - merits_m2[own].max()) / scale_m2
         behind = max(merits_m2[0] - merits_m2[own].max(), 0) / scale_m2
         scores[own] = odds[own].max() - behind + poses - np.logaddexp.reduce(poses)
     return scores

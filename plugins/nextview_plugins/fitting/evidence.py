@@ -47,7 +47,7 @@ class View(NamedTuple):
     segments: Ints
     segment_count: int
     depth_m: Floats32
-    nearest_m: Floats32  # the least depth round each pixel, since edges are never exactly where they belong
+    nearest_m: Floats32  # the least depth round each pixel, and 0 beside a hole: edges are never quite in place
     slack_m: Floats32  # each pixel's tolerance
     rows: Ints  # (h, w) each pixel's point, or -1
     camera_from_world: Floats
@@ -60,7 +60,7 @@ def view_of(scan: geometry.Scan) -> View:
     rows = np.full(scan.depth_m.shape, -1)
     rows[*scan.pixels.T] = np.arange(len(scan.pixels))
     slack_m = geometry.tolerance_m(scan.depth_m)
-    nearest_m = cv2.erode(np.where(scan.depth_m > 0, scan.depth_m, np.float32(99)), np.ones((3, 3), np.uint8))
+    nearest_m = cv2.erode(scan.depth_m, np.ones((3, 3), np.uint8))
     return View(
         np.ascontiguousarray(scan.points),
         np.ascontiguousarray(scan.normals),
@@ -207,7 +207,7 @@ def merits(field: Field, poses: Floats, view: View, probes: Ints, free: Bools, s
         found[index] = merit(sums)
         if samples == _ROUGH_SAMPLES:
             # A rough pose is a little out even when it is right, and the colours of its twins are yet to be tried.
-            found[index] += 1.5 * sums[THROUGH] + sums[SUNK] + 0.35 * sums[HUE_ERROR]
+            found[index] += 1.5 * sums[THROUGH] + 1.85 * sums[SUNK] + 0.35 * sums[HUE_ERROR]
     return found
 
 

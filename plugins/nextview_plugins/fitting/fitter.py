@@ -85,13 +85,13 @@ class Fitter:
             arrays: dict[str, Any] = dict(library.cached(entry, key, partial(_prepared, shape)))
             self.shapes.append(attrs.evolve(shape, field=shape.field._replace(colours=arrays.pop("looks"))))
             profiles.append(arrays.pop("profile"))
-            self._tables.append(pairs.PairTable(**arrays | {"step_m": float(arrays["step_m"])}))
+            self._tables.append(pairs.PairTable(step_m=float(arrays.pop("step_m")), **arrays))
         self._profiles = np.column_stack(profiles)
         self.largest_m = max(shape.diameter_m for shape in self.shapes)
 
     @classmethod
     def of(cls, context: Context) -> "Fitter":
-        return context.shared(cls, lambda: cls(context.library))
+        return context.shared("fitter", lambda: cls(context.library))
 
     def shortlist(self, scan: geometry.Scan, seed: Ints, rng: np.random.Generator) -> Ints:
         """The shapes, in order of how well they predict the pairs and colours of some points."""

@@ -61,17 +61,19 @@ class SurfaceFit:
         if thing is None:
             bare = any(scan.table is not None for scan in scene.scans)
             scores[table.objects == UNKNOWN], scores[table.objects == EMPTY] = 0.0, 7.0 if bare else 0.0
-            return scores - table.log_prior
+            return np.asarray(scores - table.log_prior)
         areas = scene.areas_m2(thing)
-        missed = confidence.chance_of_a_miss(float(areas.sum()), max(float(areas.sum() / areas.max()), 1.0))
+        views = float(areas.sum() / areas.max())  # one that shows half as much counts as half
+        missed = confidence.chance_of_a_miss(float(areas.sum()), views)
         scores[table.objects == UNKNOWN] = 0.0
         scores[len(fits) : EMPTY] = np.log(missed / (1 - missed) / len(table.names))
         scores[: len(fits)] = confidence.posterior(
             np.array([self._objects[fit.index] for fit in fits]),
             np.array([fit.log_odds + self._prior_shift for fit in fits]),
             np.array([fit.merit for fit in fits]),
+            views,
         )
-        return scores - table.log_prior
+        return np.asarray(scores - table.log_prior)
 
     def observation_model(self, track: Track, state: State) -> ObservationModel:
         """A view tells the truth as often as it shows a new side of the track, and otherwise tells nothing."""
@@ -93,8 +95,8 @@ class SurfaceFit:
         covered, on = dots, np.zeros(len(rows), bool)
         if fit:
             camera_from_object = np.linalg.inv(scan.world_from_camera) @ geometry.rigid(None, fit.shifts[-1]) @ fit.pose
-            covered = geometry.project(geometry.apply(camera_from_object, fit.shape.field.points), scan.intrinsics)
-            covered, on = covered.round().astype(int), fit.lies[-1][rows] == evidence.ON
+            spots = geometry.project(geometry.apply(camera_from_object, fit.shape.field.points), scan.intrinsics)
+            covered, on = spots.round().astype(int), fit.lies[-1][rows] == evidence.ON
         mask = np.zeros(scan.depth_m.shape, np.uint8)
         mask[*covered[((covered >= 0) & (covered < size)).all(1)].T[::-1]] = 1
         closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))

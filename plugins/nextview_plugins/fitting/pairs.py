@@ -87,7 +87,8 @@ def _profile(field: Field) -> Floats32:
     shares = np.ones(_HUES**2)
     if len(hues):
         shares = gaussian_filter(np.bincount(hues - len(counts), None, _HUES**2).reshape(_HUES, -1) * 1.0, 0.6).ravel()
-    return np.log(np.concatenate([each / each.sum() + 0.1 / len(each) for each in (counts, shares)]), dtype=np.float32)
+    smoothed = np.concatenate([each / each.sum() + 0.1 / len(each) for each in (counts, shares)])
+    return np.asarray(np.log(smoothed), np.float32)
 
 
 @jit
@@ -137,7 +138,7 @@ def vote(table: PairTable, pairs: Pairs, points: Floats, normals: Floats, peaks:
                 for k in range(starts[key], starts[key + 1]):
                     votes[firsts[k], ((turn - turns[k]) & 255) // (256 // _TURNS)] += weight
         for peak in range(peaks):
-            first, turn = divmod(votes.argmax(), _TURNS)
+            first, turn = divmod(int(votes.argmax()), _TURNS)
             before, at, after = votes[first, turn - 1], votes[first, turn], votes[first, (turn + 1) % _TURNS]
             angle = (turn + (after - before) / (before + at + after + 1e-6)) * 2 * np.pi / _TURNS
             votes[first, turn - 1] = votes[first, turn] = votes[first, (turn + 1) % _TURNS] = 0

@@ -12,17 +12,19 @@ from nextview_plugins.fitting.fitter import Fit, Fitter
 MAX_VIEWS = 6  # that are fitted together; older ones are dropped
 _LEAST_AREA_M2 = 4e-4  # of a thing that nothing fits; less is noise, or a sliver at an edge
 _LEAST_SEED = 20  # points
-_PLAUSIBLE, _CONVINCING = -2.0, 5.0  # log-odds at which a fit claims its points, and at which the search for them ends
+_PLAUSIBLE = -2.0  # the log-odds at which a fit claims its points
+# For each round of the search: the share of the shortlist, the reference points, and the log-odds of a fit that spares
+# its surface the round. The third is only for a view that no other will follow.
+_ROUNDS = ((0.3, 12, 5.0), (1.0, 20, 4.0), (0.4, 60, 1.0))
 _RIVALS = 8
 
 
 @attrs.frozen
 class Effort:
-    """How hard the search tries. The second round is only for surfaces that the first leaves in doubt."""
+    """How hard the search tries."""
 
-    shapes: tuple[int, int] = (4, 14)  # the shortlist's length in each round
-    references: tuple[int, int] = (12, 20)
-    seeds: int = 40  # the most surfaces searched in one view
+    shapes: int = 14  # the longest shortlist
+    seeds: int = 40  # the most searches in one view
 
 
 @attrs.frozen(eq=False)
@@ -42,7 +44,7 @@ class Scene:
         self.things: dict[int, Thing] = {}
         self._next_id = 0
 
-    def add(self, scan: geometry.Scan, *, alone: bool = False) -> None:
+    def add(self, scan: geometry.Scan, *, alone: bool = False, last: bool = False) -> None:
         """Read the table again with one more view, or `alone` with only that."""
         drop = len(self.views) if alone else max(len(self.views) + 1 - MAX_VIEWS, 0)
         dropped = sum(len(view.points) for view in self.views[:drop])
@@ -56,7 +58,7 @@ class Scene:
         ]
         leaders = self._leaders(fits)
         fits += [twin for fit in leaders for twin in self._fitter.twins(fit, self.views, free, 3)]
-        fits = self._searched(fits)
+        fits = self._searched(fits, 2 + last)
         before = {key: np.pad(thing.members[dropped:], (0, len(scan.points))) for key, thing in self.things.items()}
         self.things = {}
         for thing in self._things(fits):
@@ -99,14 +101,14 @@ class Scene:
             return fit
         return self._fitter.judged(fit.index, fit.pose, fit.shifts, self.views, self._split(free))
 
-    def _searched(self, fits: list[Fit]) -> list[Fit]:
+    def _searched(self, fits: list[Fit], rounds: int) -> list[Fit]:
         """Add fits for each surface of the newest view that no convincing fit explains, the largest first."""
         view, scan, fitter, budget = self.views[-1], self.scans[-1], self._fitter, self._effort.seeds
         sizes = np.bincount(view.segments)
-        for shapes, references in zip(self._effort.shapes, self._effort.references, strict=True):
+        for share, references, convincing in _ROUNDS[:rounds]:
             leaders = self._leaders(fits)
             for segment in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _LEAST_SEED)]:
-                settled = [fit for fit in leaders if fit.log_odds > _CONVINCING]
+                settled = [fit for fit in leaders if fit.log_odds > convincing]
                 unclaimed = np.all(
                     [fit.lies[-1] < evidence.CLOSE for fit in settled] or [np.ones(len(view.points), bool)], 0
                 )
@@ -120,7 +122,7 @@ class Scene:
                     near & (distances < 0.6 * fitter.largest_m) & unclaimed & (view.segments != segment)
                 )
                 free = self._split(self._free_of(settled))
-                order = fitter.shortlist(scan, seed, self._rng)[:shapes]
+                order = fitter.shortlist(scan, seed, self._rng)[: int(np.ceil(share * self._effort.shapes))]
                 rough = fitter.search(view, seed, around, free[-1], order, references, self._rng)
                 found = self._polished(rough, free)
                 fits = fits + found

@@ -11,16 +11,14 @@ from nextview_plugins.table_map import TableSettings, TableTracker
 
 @attrs.frozen
 class FittedSettings(TableSettings):
-    shortlist: int = setting(Effort().shapes[1], doc="The most shapes that are fitted to one surface.", low=1)
+    shortlist: int = setting(Effort().shapes, doc="The most shapes that are fitted to one surface.", low=1)
     surfaces: int = setting(Effort().seeds, doc="The most searches in one view. Larger surfaces go first.", low=1)
 
 
 class Fitted(TableTracker):
     def __init__(self, settings: FittedSettings, context: Context) -> None:
         self._fitter = Fitter.of(context)
-        self._effort = Effort(
-            (min(settings.shortlist, Effort().shapes[0]), settings.shortlist), seeds=settings.surfaces
-        )
+        self._effort = Effort(settings.shortlist, settings.surfaces)
         super().__init__(settings, self._fitter.largest_m)
         self._rehearse()
 
@@ -28,7 +26,8 @@ class Fitted(TableTracker):
         camera = viewpoint.world_from_camera
         scan = geometry.Scan.of(frame, np.eye(4) if camera is None else camera, self._bounds)
         scene: Scene = state.memory.setdefault(Scene, Scene(self._fitter, self._effort))
-        scene.add(scan, alone=camera is None)
+        last = not state.allowed.any() or len(state.visited) == state.request.max_views
+        scene.add(scan, alone=camera is None, last=last)
         if camera is not None:
             self._mapped(scan, state)
         things = scene.things if viewpoint.angle_deg is None else self._on_the_axis(scene, camera)
@@ -63,7 +62,7 @@ class Fitted(TableTracker):
         dome = np.sqrt(np.maximum(100 - rows**2 - columns**2, 0)) * 0.004
         frame = Frame(None, (0.7 - dome).astype(np.float32), np.array([[200.0, 0, 20], [0, 200, 20], [0, 0, 1]]))
         scan = geometry.Scan.of(frame, np.eye(4), geometry.Bounds(largest_m=0.05))
-        scene = Scene(self._fitter, Effort((1, 1), (1, 1), 1))
+        scene = Scene(self._fitter, Effort(1, 1))
         scene.add(scan)
         free = scene.everything()
         self._fitter.twins(

@@ -69,6 +69,6 @@ def _second_paper() -> Iterator[Plugin | Method]:
         "refiner", "icp", "nextview_plugins.refiners.icp:Icp", summary="Aligns the surface with the track's clouds."
     )
     parts = "clusters", "tree", "algorithm-1", "icp"
-    static = {"likelihood": {"aimed_only": False}, "planner": {"policy": "static"}}
+    static: dict[str, dict[str, object]] = {"likelihood": {"aimed_only": False}, "planner": {"policy": "static"}}
     yield Method("tree-static", *parts, sensor="depth", settings=static, summary="Atanasov et al.: one view.")
     yield Method("tree-pomdp", *parts, sensor="depth", summary="Atanasov et al.: active hypothesis testing.")

@@ -111,7 +111,8 @@ def test_the_parts_of_a_scene_keep_their_places_and_their_textures(tmp_path):
         ("flat.obj", b"v 0 0 0\nv 0.1 0 0\nv 0.2 0 0\nf 1 2 3\n", "too little"),
         ("wild.obj", b"v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nf 1 2 9\n", "damaged"),
         ("wild.ply", b"ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n"
-         b"element face 1\nproperty list uchar int vertex_indices\nend_header\n0 0 0\n1 0 0\n0 1 0\n3 0 1 9\n", "damaged"),
+         b"element face 1\nproperty list uchar int vertex_indices\nend_header\n"
+         b"0 0 0\n1 0 0\n0 1 0\n3 0 1 9\n", "damaged"),
         ("noise.glb", bytes(range(256)), "damaged"),
         ("noise.pcd", bytes(range(256)), "damaged"),
         ("huge.ply", b"ply\nformat binary_little_endian 1.0\nelement vertex 4000000000\nend_header\n", "limit"),
@@ -132,6 +133,15 @@ def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
         file.truncate(2**29)
     with pytest.raises(NextviewError, match="limit is 256 MB"):
         read(tmp_path / "big.stl")
+
+
+def test_a_sheet_can_be_taught_but_a_wire_leaves_the_library_as_it_was(tmp_path):
+    (tmp_path / "sheet.obj").write_text("v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nf 1 2 3\n")
+    (tmp_path / "wire.obj").write_text("v 0 0 0\nv 0.02 0 0\nv 0 0.0001 0\nf 1 2 3\n")
+    nextview.teach(tmp_path / "library", tmp_path / "sheet.obj")
+    with pytest.raises(NextviewError, match=r"wire\.obj has too little surface"):
+        nextview.teach(tmp_path / "library", tmp_path / "wire.obj")
+    assert nextview.Library.open(tmp_path / "library").names == ("sheet",)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ def test_colour_tells_equal_shapes_apart_and_without_it_neither_is_named(tmp_pat
 
 def test_an_object_hidden_from_the_first_view_is_found(library):
     wall = body("wall", 0.1, -0.15, shape=surface(block((0.04, 0.3, 0.28))))
-    assert found(library, search(library, laid(wall, tin := body("tin", -0.05))), [tin])
+    tin = body("tin", -0.05)
+    assert found(library, search(library, laid(wall, tin)), [tin])
 
 
 def test_an_arm_that_errs_by_3_mm_and_half_a_degree_still_finds_everything(library):
@@ -93,14 +94,16 @@ def test_the_config_bounds_the_table_and_the_cameras_height(library):
         (body("tin", -0.15), body("cone", 0.15)),
         {"table_m": [-0.3, -0.3, 0, 0.3], "min_camera_height_m": 0.5},
     )
-    assert found(library, search(library, laid(*bodies), events=(events := []), tracker=bounds), bodies[:1])
+    decisions = search(library, laid(*bodies), events=(events := []), tracker=bounds)
+    assert found(library, decisions, bodies[:1])
     assert min(each.viewpoint.world_from_camera[2, 3] for each in events) >= 0.5
     with pytest.raises(NextviewError, match="rule out every viewpoint"):
         search(library, laid(), tracker={"min_camera_height_m": 5})
 
 
 def test_a_bare_table_is_empty_but_a_blind_camera_is_undecided(library):
-    assert [each.outcome for each in search(library, episode := laid())] == ["empty"]
+    episode = laid()
+    assert [each.outcome for each in search(library, episode)] == ["empty"]
 
     class Blind(type(episode)):
         def capture(self, viewpoint):
