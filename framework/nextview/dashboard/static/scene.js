@@ -101,6 +101,7 @@ function row(track) {
       { scope: "row" },
       h("bdi", decision ? answer(decision) : leader.name),
       !decision && isOpen(track) && "?",
+      decision?.outcome === "undecided" && leader && h("small", " perhaps ", h("bdi", leader.name)),
     ),
     h("td.state", track.state),
     h(
