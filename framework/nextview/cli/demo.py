@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import itertools
 import logging
 import math
@@ -15,11 +16,11 @@ from nextview import logs, teaching
 from nextview.cli import narration
 from nextview.cli.output import print_json
 from nextview.cli.run import online
-from nextview.config import Config, RigFile
+from nextview.config import Config, RigFile, Table
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
 from nextview.errors import NextviewError
-from nextview.mqtt import BrokerSettings, Fleet, Link, Message, topics
+from nextview.mqtt import BrokerSettings, Fleet, Link, Message, available, topics
 from nextview.mqtt.broker import free_port
 from nextview.mqtt.messages import Done, Identify, RunBelief
 from nextview.rig import Simulated
@@ -46,9 +47,18 @@ def demo(*, episodes: int | None = None, table: bool = False, seed: int = 0, jso
         structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     camera = {"driver": "sim", "seed": seed, **({"scene": "table"} if table else _TURNTABLE)}
     with tempfile.TemporaryDirectory(prefix="nextview-demo-") as folder:
-        broker = BrokerSettings(embedded_port=free_port(BrokerSettings().embedded_port))
-        file = RigFile(Config(Path(folder), camera, _RIG, mqtt=broker), Path(folder) / "demo.toml")
-        until_signal(_play(file, episodes, json))
+        until_signal(_set_up(Path(folder), camera, episodes, json))
+
+
+async def _set_up(folder: Path, camera: Table, episodes: int | None, json: bool) -> None:
+    """The broker starts first, or another demo could take its port while this one teaches."""
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(available(broker := BrokerSettings()))
+        except NextviewError:  # the usual port is taken
+            await stack.enter_async_context(available(broker := BrokerSettings(embedded_port=free_port())))
+        config = Config(folder, camera, _RIG, mqtt=BrokerSettings(str(broker)))
+        await _play(RigFile(config, folder / "demo.toml"), episodes, json)
 
 
 class _Asker:
