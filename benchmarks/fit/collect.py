@@ -29,7 +29,7 @@ def decoded(data):
     return np.ascontiguousarray(image[..., ::-1]) if image.ndim == 3 else image
 
 
-def follow(catalogue, scans, angles, symmetry):
+def follow(catalogue, scans, angles, symmetry, fixed_camera):
     """The best candidates of an episode, each in every view, and which views proposed each."""
     found = []
     for view, scan in enumerate(scans):
@@ -52,7 +52,7 @@ def follow(catalogue, scans, angles, symmetry):
         rows, fits = scan.seek(entries, yaws + angles[view], hints)
         for index, (*_, proposed) in enumerate(candidates):
             rows[index], fits[index] = proposed.get(view, (rows[index], fits[index]))
-        comparisons.append(compare(catalogue.templates, rows, fits, scan.pyramid))
+        comparisons.append(compare(catalogue.templates, rows, fits, scan.pyramid, fixed_camera))
     return {
         "maps": np.stack([each.maps for each in comparisons], 1).astype(np.float16),
         "facts": np.stack([each.facts for each in comparisons], 1),
@@ -82,7 +82,11 @@ def collect(job):
             obstacles = [cut_outs()[index] for index in rng.choice(len(cut_outs()), 4)]
             photos = [obstructed(photo, box, obstacles, rng) for photo, box in zip(photos, boxes, strict=True)]
         row = follow(
-            catalogue, [Scan(catalogue, shortlist, Pyramid(photo)) for photo in photos], list(frames), symmetry
+            catalogue,
+            [Scan(catalogue, shortlist, Pyramid(photo)) for photo in photos],
+            list(frames),
+            symmetry,
+            names[0].startswith("part-"),
         )
         entries, yaws = row.pop("entries"), row.pop("yaws")
         folds, right = symmetry[entries], names[entries] == kin(name or "")

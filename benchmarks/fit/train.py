@@ -71,7 +71,7 @@ def loss_of(net, batch):
     return naming.mean() + 0.3 * turning.clamp(max=12).mean() + 0.03 * wrong.mean() + 2e-3 * extreme.mean()
 
 
-def main(work, output, epochs=12):
+def main(work, output, epochs=16):
     torch.manual_seed(0)
     files = [dict(np.load(path)) for path in sorted(work.glob("*.npz"))]
     episodes = {key: torch.from_numpy(np.concatenate([file.pop(key) for file in files])) for key in list(files[0])}

@@ -60,6 +60,7 @@ def recipes(data):
         *[(simulated, 100 + seed, style) for seed, style in enumerate(styles)],
         *[(photographed, seed, data / "coil-spins") for seed in range(8)],
         *[(photographed, seed, data / "ycb-spins") for seed in range(12)],
+        *[(simulated, 200 + seed, {"objects": "parts", "strangers": 0.2, "count": 16}) for seed in range(4)],
     ]
 
 

@@ -98,7 +98,7 @@ class Library:
 
         The repr of `key` must cover everything else that they depend on.
         """
-        path = self.path / "cache" / (entry.id if entry else self.revision) / f"{_digest(key)}.npz"
+        path = self._cache_path(entry, key)
         with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as stored:
             return dict(np.load(stored))
         arrays = build()
@@ -108,6 +108,12 @@ class Library:
             with _replacing(path) as file:
                 np.savez(file, allow_pickle=False, **arrays)
         return arrays
+
+    def is_cached(self, entry: Entry | None, key: object) -> bool:
+        return self._cache_path(entry, key).exists()
+
+    def _cache_path(self, entry: Entry | None, key: object) -> Path:
+        return self.path / "cache" / (entry.id if entry else self.revision) / f"{_digest(key)}.npz"
 
     @classmethod
     @contextlib.contextmanager

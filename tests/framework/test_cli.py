@@ -4,10 +4,10 @@ import sys
 
 import numpy as np
 import pytest
-from support.photos import write_spin
 
 from nextview import encode_image, wrap_deg
 from nextview.cli import main
+from support.photos import write_spin
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,10 @@ import random
 import time
 
 import pytest
-from support.photos import write_spin
 
 import nextview
 from nextview import Entry, Library, NextviewError, Photo
+from support.photos import write_spin
 
 
 def stored(library):

@@ -63,6 +63,7 @@ class View:
 class Candidates:
     catalogue: Catalogue
     symmetry: Ints  # (entries,)
+    fixed_camera: bool
     opinion: SecondOpinion | None = None
     views: list[View] = attrs.Factory(list)
     all: list[Candidate] = attrs.Factory(list)
@@ -123,7 +124,7 @@ class Candidates:
         self._merge()
 
     def _looks(self, view: View, rows: Ints, fits: Floats32) -> list[Look]:
-        comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid)
+        comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid, self.fixed_camera)
         shows_deg = self.catalogue.templates.angle_deg[rows] + fits[:, align.TURN]
         inside, agrees = comparison.maps[..., MASK], (1.3 - 2 * comparison.maps[..., UNLIKE]).clip(0, 1)
         ratios = verify(comparison)

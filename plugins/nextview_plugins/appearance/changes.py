@@ -3,12 +3,14 @@
 import numpy as np
 
 from nextview import DeviceError, SceneChanged, wrap_deg
+from nextview_plugins.appearance import align
 from nextview_plugins.appearance.candidates import Candidate, Candidates, Look
 from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
 from nextview_plugins.appearance.templates import MARGIN
 
-PLAIN, CLEAR = 5.0, 0.75  # the log ratio, and the visible share, of a look that leaves no doubt
-SLIP_DEG = 25.0
+PLAIN, CLEAR = 9.0, 0.8  # the log ratio, and the visible share, of a look that leaves no doubt
+MUCH = 3.0  # nats between a look that fits and one that does not
+SLIP_DEG = 15.0
 
 
 def check(run: Candidates, likeness: Likeness) -> None:
@@ -18,19 +20,22 @@ def check(run: Candidates, likeness: Likeness) -> None:
         return
     for view in range(last):
         before = _plain(run, view)
-        if before is None or not _exclusive(before, view, now, last):
+        if before is None:
             continue
         then, look = before.looks[view], now.looks[last]
-        turned_deg = float(wrap_deg(run.views[last].angle_deg - run.views[view].angle_deg))
+        explained = _explained(run, {view: then, last: look})
         if before.entry != now.entry:
-            if _same_spot(run, then, look):
+            if not explained and _same_spot(run, then, look):
                 raise SceneChanged
-        elif abs(run.apart_deg(now.entry, look.shows_deg - turned_deg, then.shows_deg)) > SLIP_DEG:
-            expected, seen = (
-                np.array([then.shows_deg + turned_deg, look.shows_deg - turned_deg]),
-                np.array([look.shows_deg, then.shows_deg]),
-            )
-            if likeness.nats((now.entry, expected), (now.entry, seen)).min() > 0.95 * MOST_NATS:
+            continue
+        turned_deg = float(wrap_deg(run.views[last].angle_deg - run.views[view].angle_deg))
+        slip_deg = abs(run.apart_deg(now.entry, look.shows_deg - turned_deg, then.shows_deg))
+        # An object off the axis is seen askew, and a nearly symmetric one may fit best at a wrong yaw.
+        askew_deg = 60 * abs(look.fit[align.U] - then.fit[align.U])
+        if slip_deg > SLIP_DEG + askew_deg and not (explained and slip_deg > 2 * SLIP_DEG):
+            expected = np.array([then.shows_deg + turned_deg, look.shows_deg - turned_deg])
+            seen = np.array([look.shows_deg, then.shows_deg])
+            if likeness.nats((now.entry, expected), (now.entry, seen)).min() > 0.98 * MOST_NATS:
                 raise DeviceError(
                     f"the table was to turn by {turned_deg:.0f} degrees, but the object turned by "
                     f"{float(wrap_deg(look.shows_deg - then.shows_deg)):.0f}: the table stalls, slips or turns "
@@ -39,17 +44,17 @@ def check(run: Candidates, likeness: Likeness) -> None:
 
 
 def _plain(run: Candidates, view: int) -> Candidate | None:
-    """What a view plainly shows, unless a candidate that explains every view shows there about as well."""
-    seen = [each for each in run.all if view in each.looks and each.looks[view].same > PLAIN]
-    if any(len(each.looks) == len(run.views) and min(look.same for look in each.looks.values()) > 0 for each in seen):
-        return None
-    best = max(seen, key=lambda each: each.looks[view].same, default=None)
-    return best if best and best.looks[view].visible > CLEAR else None
+    best = max((each for each in run.all if view in each.looks), key=lambda each: each.looks[view].same, default=None)
+    look = best and best.looks[view]
+    return best if look and look.same > max(PLAIN, look.alike + 1.5) and look.visible > CLEAR else None
 
 
-def _exclusive(one: Candidate, view: int, other: Candidate, other_view: int) -> bool:
-    crossed = one.looks.get(other_view), other.looks.get(view)
-    return all(look is not None and look.same < 0 for look in crossed)
+def _explained(run: Candidates, best: dict[int, Look]) -> bool:
+    """Whether one candidate comes close to the best look in each of some views."""
+    return any(
+        all(view in each.looks and each.looks[view].same > look.same - MUCH for view, look in best.items())
+        for each in run.all
+    )
 
 
 def _same_spot(run: Candidates, one: Look, other: Look) -> bool:

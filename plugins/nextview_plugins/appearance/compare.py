@@ -11,8 +11,9 @@ import numpy as np
 
 from nextview import Floats32, Image, Ints
 from nextview_plugins.appearance import align
+from nextview_plugins.appearance.flow import FLOW_SIDE
 from nextview_plugins.appearance.pyramid import COLOUR, DARK, FAINT, Pyramid, describe
-from nextview_plugins.appearance.templates import FLOW_SIDE, SIDE, Templates
+from nextview_plugins.appearance.templates import SIDE, Templates
 
 CELLS = FLOW_SIDE  # along each side of a crop
 MASK, UNLIKE = 0, 9  # two of the maps
@@ -96,7 +97,8 @@ def unlike(first: Floats32, second: Floats32) -> Floats32:
     return np.asarray(cv2.transform(np.maximum(cv2.max(*beyond), 0), np.array([[1, 1.5, 1.5]], np.float32)))
 
 
-def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Comparison:
+def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid, fixed_camera: bool) -> Comparison:
+    """With a fixed camera, scale tells one size of a part from another, which is left to `placement`."""
     count, crops = len(rows), templates.crop[rows]
     taught, seen = np.ascontiguousarray(crops[..., :3]), _overlaid(templates, rows, fits, pyramid)
     mono = templates.mono[rows] | pyramid.mono
@@ -151,7 +153,7 @@ def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) 
         10 * np.abs(fits[:, align.STRETCH]),
         2 * fits[:, align.SCORE],
         8 * np.hypot(fits[:, align.U], fits[:, align.V]),
-        6 * np.abs(fits[:, align.SCALE]),
+        6 * np.abs(fits[:, align.SCALE]) * (not fixed_camera),
         inside.reshape(count, -1).mean(1) * 2,
     ]
     return Comparison(np.stack(maps, -1).reshape(count, CELLS, CELLS, -1), np.stack(facts, 1, dtype=np.float32))

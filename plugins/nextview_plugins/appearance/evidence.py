@@ -25,6 +25,8 @@ from nextview_plugins.appearance.templates import MARGIN
 from nextview_plugins.appearance.verifier import MISS
 
 _SHOWN = 1.5  # the log ratio from which a look's place means something
+_TWIN = 4.0  # nats in each view by which two templates of one shape may differ
+_STRANGER_ODDS = np.log(4)  # `resized` counts against taught objects, and strangers are rarer than those
 _SURELY_CENTRAL = -6.0  # the log share of the bystander's explanation
 YAWS = 18  # distinct candidates that each entry could give, as in benchmarks/fit
 
@@ -72,8 +74,8 @@ def novelty(angles_deg: Floats | float, earlier_deg: list[float]) -> Floats:
 class Scales:
     """Weighs one run's candidates."""
 
-    def __init__(self, candidates: Candidates, fixed_camera: bool) -> None:
-        self._run, self._templates, self._fixed_camera = candidates, candidates.catalogue.templates, fixed_camera
+    def __init__(self, candidates: Candidates) -> None:
+        self._run, self._templates = candidates, candidates.catalogue.templates
         self._placements: dict[tuple[Look, ...], Placement] = {}
         self._novelty: list[list[float]] = []  # of each view, given each other
         self._priors = np.zeros(3)
@@ -97,7 +99,11 @@ class Scales:
         # One candidate stands for all the yaws that its symmetry makes equal.
         folds = np.log([self._run.symmetry[w.candidate.entry] or YAWS for w in weighed])
         scores = same + shares[:, CENTRAL] - crowd + folds
-        strangers = np.logaddexp(alike + shares[:, CENTRAL], same + shares[:, RESIZED] + np.log(4))
+        # A candidate in another size is no stranger if that size was taught too: another then fits about as well.
+        fitting = same[shares[:, CENTRAL] > -1].max(initial=-np.inf)
+        taught = (shares[:, CENTRAL] < -1) & (same - fitting < _TWIN * np.array([len(w.shown) for w in weighed]))
+        resized = np.where(taught, -np.inf, same + shares[:, RESIZED] + _STRANGER_ODDS)
+        strangers = np.logaddexp(alike + shares[:, CENTRAL], resized)
         order = np.argsort(-scores, kind="stable")
         stranger = float(np.logaddexp.reduce(strangers - crowd + folds + each, initial=0))
         return Evidence([weighed[index] for index in order], scores[order], stranger, unseen)
@@ -113,7 +119,7 @@ class Scales:
         views = self._run.views
         same, alike = [MISS] * len(views), [MISS] * len(views)
         width = round(float(self._templates.width[candidate.looks[candidate.best].row]), 2)
-        placement, shown = Placement.prior(max(width, 0.05), self._fixed_camera), list[int]()
+        placement, shown = Placement.prior(max(width, 0.05), self._run.fixed_camera), list[int]()
         for view, look in sorted(candidate.looks.items(), key=lambda item: -item[1].same):
             if look.same > _SHOWN:
                 key = (*(candidate.looks[each] for each in shown), look)

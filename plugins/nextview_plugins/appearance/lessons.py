@@ -1,22 +1,23 @@
 """Learns each entry from its photos, once, and keeps the result in the library's cache."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import attrs
 import cv2
 import numpy as np
 
-from nextview import Bools, Entry, Floats, Image, Library, progress, read_image
+from nextview import Bools, Entry, Floats, Image, Library, parallel_map, read_image
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.likeness import Likeness
 from nextview_plugins.appearance.masks import find_masks
 from nextview_plugins.appearance.pyramid import FINEST, as_rgb, resized
 from nextview_plugins.appearance.templates import Templates, make_templates
 
-_CACHE_KEY = "appearance 2"  # change it with anything that changes a lesson
+_CACHE_KEY = "appearance 3"  # change it with anything that changes a lesson
 MASK_PX = 320
+_OTHERS = 7  # entries whose photos help to tell a busy backdrop from the object
 LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
 
 
@@ -61,14 +62,16 @@ def _sharpness(crop: Image) -> float:
 
 
 def lessons_of(library: Library, entries: Sequence[Entry]) -> list[Lesson]:
-    def cached(entry: Entry) -> Lesson:
-        arrays = dict(library.cached(entry, _CACHE_KEY, lambda: _learn_entry(library, entry)))
-        symmetry, found, sharpness = (arrays.pop(name) for name in ("symmetry", "found", "sharpness"))
-        return Lesson(Templates(**arrays), int(symmetry), found, sharpness)
+    lesson = functools.partial(_lesson, Library(library.path, tuple(entries[:_OTHERS])))
+    missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
+    learnt = dict(zip((entry.id for entry in missing), parallel_map(lesson, missing, "Learning", 30), strict=True))
+    return [learnt.get(entry.id) or lesson(entry) for entry in entries]
 
-    # OpenCV and the compiled loops release the GIL.
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        return list(progress(pool.map(cached, entries), "Learning", len(entries)))
+
+def _lesson(library: Library, entry: Entry) -> Lesson:
+    arrays = dict(library.cached(entry, _CACHE_KEY, lambda: _learn_entry(library, entry)))
+    symmetry, found, sharpness = (arrays.pop(name) for name in ("symmetry", "found", "sharpness"))
+    return Lesson(Templates(**arrays), int(symmetry), found, sharpness)
 
 
 def _learn_entry(library: Library, entry: Entry) -> Mapping[str, Any]:
@@ -77,16 +80,12 @@ def _learn_entry(library: Library, entry: Entry) -> Mapping[str, Any]:
         if photo.angle_deg - photos[-1].angle_deg > LEAST_STEP_DEG:
             photos.append(photo)
     folder = library.folder(entry)
-    others = [
-        library.folder(each) / each.photos[0].file
-        for each in library.entries[:50]
-        if each.photos and each.name != entry.name
-    ]
+    others = [library.folder(each) / each.photos[0].file for each in library.entries if each.name != entry.name]
     lesson = learn(
         [photo.angle_deg for photo in photos],
         [read_image(folder / photo.file, alpha=True, long_side=FINEST) for photo in photos],
         read_image(folder / entry.empty_table, long_side=MASK_PX) if entry.empty_table else None,
-        (read_image(path, long_side=MASK_PX) for path in others[:6]),
+        (read_image(path, long_side=MASK_PX) for path in others),
     )
     facts = attrs.asdict(lesson)
     return {**facts.pop("templates"), **facts}

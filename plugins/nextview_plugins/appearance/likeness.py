@@ -7,8 +7,9 @@ import numpy as np
 
 from nextview import Floats, Floats32, Ints
 from nextview_plugins.appearance.catalogue import Catalogue
+from nextview_plugins.appearance.flow import FLOW_SIDE
 from nextview_plugins.appearance.pyramid import colours
-from nextview_plugins.appearance.templates import FLOW_SIDE, MARGIN, SIDE
+from nextview_plugins.appearance.templates import MARGIN, SIDE
 
 STEP_DEG = 5
 SMALL = 2 * FLOW_SIDE  # pixels across a sketch

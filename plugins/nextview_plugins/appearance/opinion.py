@@ -8,7 +8,9 @@ from nextview import Cells, Entry, Features, Floats, Floats32, Ints, Sighting, p
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.compare import cell_places
 
-_PASS = 0.75  # of the likeness of two neighbouring taught photos; a view of the same object reaches about this
+# As shares of the likeness of two neighbouring taught photos. With DINOv2 on 30 simulated episodes, the right object's
+# looks had a median of 0.86, and 95% were over 0.66; the other objects' had a median of 0.27.
+_PASS, _SPAN = 0.55, 0.3
 
 
 class SecondOpinion:
@@ -37,7 +39,7 @@ class SecondOpinion:
         likeness = np.array(
             [self._likeness(row, grid, *rest) for row, *rest in zip(rows, places, visible, strict=True)]
         )
-        return np.asarray(self._weight * (2 * (likeness / self._usual[rows].clip(0.05) - _PASS)).clip(-1, 1))
+        return np.asarray(self._weight * ((likeness / self._usual[rows].clip(0.05) - _PASS) / _SPAN).clip(-1, 1))
 
     def _likeness(self, row: int, grid: Floats32, places: Floats32, weights: Floats32) -> float:
         """0 if the frame's cells at these places are no closer to the template's than its other cells are; 1 if equal."""

@@ -31,7 +31,9 @@ def without_shadows(frames: list[Image], masks: list[Bools], table: Any, toleran
     solid = [opened(mask & ~grey) for mask, grey in zip(masks, greys, strict=True)]
     coloured = np.sum(solid) > 0.4 * np.sum(masks)
     axis_px = _axis_px(np.sum(solid if coloured else np.logical_and(sharps, masks), 0))
-    lopsided = ~grown(mirrored(np.any(masks, 0), axis_px), 2)
+    swept = np.any(masks, 0)
+    swept = np.logical_or.accumulate(swept, 1) & np.logical_or.accumulate(swept[:, ::-1], 1)[:, ::-1]
+    lopsided = ~grown(mirrored(swept, axis_px), 2)
     hard = _hard_shadow(
         [light[m & g & lopsided & ~grown(s)] for light, m, g, s in zip(lights, masks, greys, sharps, strict=True)],
         masks,
@@ -51,7 +53,7 @@ def without_shadows(frames: list[Image], masks: list[Bools], table: Any, toleran
         markers[shade & ~sharps[index] & (mask | ~grown(mask))] = 1
         if (mask & shade).sum() > 0.01 * mask.sum():
             flooded = cv2.watershed(np.ascontiguousarray(frame), markers)
-            kept = opened(mask & (flooded != 1) & grown(flooded == 2))
+            kept = opened(mask & ((flooded != 1) & grown(flooded == 2) | ~grown(opened(mask & shade), 4)))
             mask = kept if kept.sum() > 0.3 * mask.sum() else mask
         trimmed.append(central(mask))
     return trimmed

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from nextview import Bools, Floats32, Image, Ints
+from nextview_plugins.appearance.flow import FLOW_SIDE, PIXELS, WIDER, cut_out, spin_flows
 from nextview_plugins.appearance.pyramid import (
     COLOUR,
     COLOUR_SD,
@@ -21,7 +22,6 @@ from nextview_plugins.appearance.pyramid import (
 )
 
 SIDE = 64  # of a crop, in pixels
-FLOW_SIDE = 16
 MARGIN = 1.25  # a crop's size over its object's
 LEAST_PX = 50  # an object is compared at the level where it is 50 to 100 pixels across
 ROUGH_POINTS, FINE_POINTS, SPOTS = 64, 128, 32
@@ -69,27 +69,31 @@ def make_templates(angles_deg: Sequence[float], photos: Sequence[Image], masks: 
     gaps = np.diff(angles, append=angles[0] + 360)
     reach_deg = np.stack([np.roll(gaps, 1), gaps], 1)
     pyramids, soft = [Pyramid(photo) for photo in photos], [mask.view(np.uint8) * np.uint8(255) for mask in masks]
-    flows = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    flows.setFinestScale(1)
-    flows.setVariationalRefinementIterations(0)
-    flows.setGradientDescentIterations(12)
+    boxes, widths = zip(*map(_box, soft), strict=True)
+    levels = [_level(box, max(photo.shape[:2])) for box, photo in zip(boxes, photos, strict=True)]
+
+    def part(index: int, box: Any, level: int, side: int) -> tuple[Image, Image]:
+        image, mask = pyramids[index % len(photos)].image(level), soft[index % len(photos)]
+        return sample(image, box, level, side), sample(mask, box, max(mask.shape), side)
+
+    greys = [
+        [cut_out(*part(index + turn, box * [1, 1, WIDER, WIDER], level, PIXELS)) for turn in (0, -1, 1)]
+        for index, (box, level) in enumerate(zip(boxes, levels, strict=True))
+    ]
+    flows = spin_flows(greys, reach_deg) * np.array(boxes)[:, None, None, None, 2:]
     rows = []
-    for index, (pyramid, mask) in enumerate(zip(pyramids, soft, strict=True)):
-        box, width = _box(mask)
-        size = math.sqrt(box[2] * box[3]) / MARGIN
-        level = level_for(size, LEAST_PX)
-        if level > max(photos[index].shape[:2]):  # enlarging a photo adds only work
-            level = level_for(size, 0.6 * LEAST_PX)
-        crop = np.dstack([sample(pyramid.image(level), box, level), sample(mask, box, max(mask.shape))])
-        near = [(index + turn) % len(photos) for turn in (0, -1, 1)]
-        greys = [_cut_out(pyramids[each].image(level), soft[each], box, level) for each in near]
-        flow = np.stack(
-            [_flow(flows, greys[0], greys[1 + way], crop[..., 3], box, reach_deg[index, way]) for way in (0, 1)]
-        )
+    for index, (pyramid, mask, box, level, flow) in enumerate(zip(pyramids, soft, boxes, levels, flows, strict=True)):
+        crop = np.dstack(part(index, box, level, SIDE))
         rough, spots = _points(pyramid.image(level // 2), mask, box, flow, ROUGH_POINTS)
         fine, _ = _points(pyramid.image(level), mask, box, flow, FINE_POINTS)
-        rows.append((level, box, np.float32(width), pyramid.mono, crop, flow, rough, fine, spots))
+        rows.append((level, box, np.float32(widths[index]), pyramid.mono, crop, flow, rough, fine, spots))
     return Templates(angles, reach_deg, *map(np.array, zip(*rows, strict=True)))
+
+
+def _level(box: Floats32, photo_px: int) -> int:
+    size = math.sqrt(box[2] * box[3]) / MARGIN
+    level = level_for(size, LEAST_PX)
+    return level if level <= photo_px else level_for(size, 0.6 * LEAST_PX)  # enlarging a photo adds only work
 
 
 def _box(mask: Image) -> tuple[Floats32, float]:
@@ -97,31 +101,6 @@ def _box(mask: Image) -> tuple[Floats32, float]:
     centre = x + (width - mask.shape[1]) / 2, y + (height - mask.shape[0]) / 2
     size = max(width, height / 2, 6) * MARGIN, max(height, width / 2, 6) * MARGIN
     return np.array([*centre, *size], np.float32) / max(mask.shape), width / max(mask.shape)
-
-
-_FLOW_MARGIN, _FLOW_PX = 1.25, 128
-
-
-def _cut_out(rgb: Image, mask: Image, box: Floats32, level: int) -> Image:
-    """The object in grey on black, so that neither a still backdrop nor a shadow pulls at the flow."""
-    wider = (box[0], box[1], box[2] * _FLOW_MARGIN, box[3] * _FLOW_MARGIN)
-    grey = cv2.transform(sample(rgb, wider, level, _FLOW_PX), np.array([[0.3, 0.4, 0.1, 50]]))
-    return np.asarray(cv2.multiply(grey, sample(mask, wider, max(mask.shape), _FLOW_PX), scale=1 / 255))
-
-
-def _flow(flows: Any, grey: Image, other: Image, mask: Image, box: Floats32, gap_deg: float) -> Floats32:
-    if gap_deg > 50:  # too far for optical flow to follow
-        return np.zeros((FLOW_SIDE, FLOW_SIDE, 2), np.float32)
-    cut = round(_FLOW_PX * (1 - 1 / _FLOW_MARGIN) / 2)
-    moved = flows.calc(grey, other, None)[cut:-cut, cut:-cut]
-    moved = cv2.resize(moved, (FLOW_SIDE, FLOW_SIDE), interpolation=cv2.INTER_LINEAR)
-    # Smooth within the object, and carry its motion outwards.
-    weight = cv2.resize(mask, (FLOW_SIDE, FLOW_SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)[..., None]
-    weighted = np.dstack([moved * weight, weight])
-    spread = cv2.GaussianBlur(weighted, (3, 3), 0.6) + 0.01 * cv2.GaussianBlur(weighted, (11, 11), 2)
-    return np.asarray(
-        spread[..., :2] / (spread[..., 2:] + 1e-3) * (box[2:] * _FLOW_MARGIN / _FLOW_PX / gap_deg), np.float32
-    )
 
 
 def _points(rgb: Image, mask: Image, box: Floats32, flow: Floats32, count: int) -> tuple[Floats32, Floats32]:

@@ -13,6 +13,7 @@ GRID_DEG = np.arange(0, 360, STEP_DEG)
 LOOK_SD_DEG = 2.5  # of one clear look at an object with plenty to go by
 SHARED_SD_DEG = 1.2  # the part that more views do not average away
 _WIDE_SHARE, _WIDE = 0.03, 3.0  # errors have a heavy tail
+_WOULD_HAVE_SHOWN = 1.6  # had such a yaw been the true one, the search would most likely have proposed it
 _OUT_OF_REACH = 14.0  # nats behind the leader
 
 
@@ -61,7 +62,7 @@ def yaw_table(evidence: Evidence, run: Candidates, likeness: Likeness, mono: boo
         if rank == 0 and best > evidence.stranger and run.symmetry[entry] and evidence.weighed[indices[0]].shown:
             # Yaws that no look has tried stay open as far as the taught views say that they would look the same.
             nats = _told_apart(evidence.weighed[indices[0]], run, likeness, mono)
-            density += ~followed * YAWS / run.symmetry[entry] * np.exp(-nats)
+            density += ~followed * YAWS / run.symmetry[entry] * np.exp(-_WOULD_HAVE_SHOWN * nats)
         density *= total / density.mean() / YAWS
         table[entry] = np.logaddexp(table[entry], best + np.log(density + 1e-30))
     return table
