@@ -3,8 +3,8 @@
 usage: python benchmarks/fit/depth_confidence.py MESHES [SCENES]
 
 Tables are simulated from a folder of meshes and from generated objects. Each is read with a third of the objects
-left out of the library, so that strangers are as like the taught objects as those are like each other. Some of those
-are replaced by a copy of another size.
+left out of the library, so that strangers are as like the taught objects as those are like each other. Without colour,
+some of those are replaced by a copy of another size.
 """
 
 import functools
@@ -47,8 +47,8 @@ def table(meshes, index):
 
 
 def examples(meshes, libraries, index):
-    """After each view of one table: (cues, roughness, right, resized) for each leading fit, and (area, views, missed) for each
-    thing that nothing fits."""
+    """After each view of one table: (cues, roughness, right, resized) for each leading fit, and (area, views, missed)
+    for each thing that nothing fits."""
     truth, views = table(meshes, index)
     generated = index % 4 == 3  # several of those differ only in their print, so they keep their colour
     rng, library = np.random.default_rng(index), libraries[generated]
@@ -57,9 +57,7 @@ def examples(meshes, libraries, index):
     names |= {
         name
         for name in library.names
-        if name.removesuffix(RESIZED) not in names
-        and name.endswith(RESIZED)
-        and rng.random() < (0.15 if colour else 0.6)
+        if name.removesuffix(RESIZED) not in names and name.endswith(RESIZED) and not colour and rng.random() < 0.6
     }
     library = attrs.evolve(library, entries=tuple(entry for entry in library.entries if entry.name in names))
     fitter = Fitter(library)

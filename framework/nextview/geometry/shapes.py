@@ -93,7 +93,9 @@ class Shape:
         if len(self.round_axes) == 3 and len(twins) > _TURNS:
             return 0
         count = int((twins[:, :3, :3] @ axis @ axis > np.cos(np.radians(10))).sum())
-        return 0 if count > 0.75 * _TURNS else count
+        if len(self.round_axes) == 1 and count > 4:
+            return 0  # it is round, and its colours differ too little to tell more than a few sides apart
+        return count
 
 
 def _nearest(field: Field, points: Floats) -> tuple[Ints, Floats]:

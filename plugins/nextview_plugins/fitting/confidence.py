@@ -8,28 +8,29 @@ from nextview_plugins.fitting import evidence as e
 # A logistic regression, fitted by benchmarks/fit/depth_confidence.py on simulated tables. Each cue has one weight for
 # a camera whose only fault is noise, and one for a camera as rough as a real Kinect.
 WEIGHTS = {
-    "bias": (0.75, 3.12),
-    "log area": (1.04, 0.42),
-    "log seen": (0.00, 0.05),
-    "hidden": (0.00, -2.79),
-    "through": (-17.74, -15.88),
-    "missing": (-4.58, 0.00),
-    "sunk": (-7.49, -7.82),
-    "leak": (-4.16, -4.94),
-    "partial": (-6.41, -8.93),
-    "residual": (-3.57, -1.60),
-    "curved": (0.82, 2.86),
-    "stands": (1.09, 1.56),
-    "coloured": (5.78, 4.57),
-    "hue error": (-14.91, -11.33),
-    "lightness": (-3.21, -4.77),
-    "pattern": (6.97, 5.66),
-    "detail": (5.27, 2.96),
-    "contrast": (-7.44, -2.72),
+    "bias": (1.88, 1.03),
+    "log area": (0.44, 0.03),
+    "log seen": (0.00, 0.00),
+    "hidden": (0.00, -1.59),
+    "through": (-16.42, -5.13),
+    "missing": (0.00, 0.00),
+    "sunk": (-7.02, -2.81),
+    "leak": (-7.51, -6.55),
+    "partial": (-3.77, -2.76),
+    "residual": (-3.37, -1.68),
+    "curved": (0.20, 2.03),
+    "stands": (0.00, 1.89),
+    "coloured": (4.36, 3.86),
+    "hue error": (-12.59, -8.67),
+    "lightness": (-3.46, -3.50),
+    "pattern": (6.41, 5.60),
+    "detail": (8.63, 6.24),
+    "contrast": (-6.46, -4.18),
 }
 _WEIGHTS = np.array(list(WEIGHTS.values()))
 FITTED_STRANGERS = 0.37  # the share of strangers on those tables
 _MERIT_FLOOR_M2, _MERIT_SHARE = 1e-4, 0.03  # the difference in merit that is worth one nat between rivals
+_GLIMPSE = 22.0  # times the share that is seen, it bounds the log-odds: a tenth of an object never names it
 _MOST = 9.0  # no fit is surer than this: the simulation does not hold every way of being wrong
 
 
@@ -75,8 +76,8 @@ def blend(roughness: float) -> Floats:
     return np.array([1 - rough, rough])
 
 
-def log_odds(inputs: Floats, roughness: float) -> float:
-    return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST)
+def log_odds(inputs: Floats, roughness: float, seen: float) -> float:
+    return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST, _GLIMPSE * seen)
 
 
 def posterior(objects: Ints, odds: Floats, merits_m2: Floats, views: float) -> Floats:
@@ -98,4 +99,4 @@ def posterior(objects: Ints, odds: Floats, merits_m2: Floats, views: float) -> F
 
 def chance_of_a_miss(area_m2: float, views: float) -> float:
     """The chance that a thing which nothing fits is a taught object all the same, whose pose the search missed."""
-    return float(np.clip(0.02 * 0.005 * views / max(area_m2, 1e-6), 0.008, 0.4) * 0.2 ** (views - 1))
+    return float(np.clip(0.03 * 0.005 * views / max(area_m2, 1e-6), 0.008, 0.4) * 0.2 ** (views - 1))

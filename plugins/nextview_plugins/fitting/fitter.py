@@ -44,7 +44,7 @@ class Fit:
 
     @cached_property
     def log_odds(self) -> float:
-        return confidence.log_odds(self.cues, self.roughness)
+        return confidence.log_odds(self.cues, self.roughness, self.seen)
 
     @cached_property
     def on(self) -> Bools:

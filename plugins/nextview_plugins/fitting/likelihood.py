@@ -36,7 +36,9 @@ _DOTS = 60  # of each kind, in an overlay
 
 @attrs.frozen
 class SurfaceFitSettings:
-    strangers: float = setting(0.1, doc="The share of things on the table that were never taught.", low=0.001, high=0.9)
+    strangers: float = setting(
+        0.05, doc="The share of things on the table that were never taught.", low=0.001, high=0.9
+    )
 
 
 class SurfaceFit:
