@@ -10,6 +10,7 @@ from nextview.daemon.session import opened, to_the_end
 from nextview.errors import NextviewError
 from nextview.library import Library
 from nextview.logs import progress_bar
+from nextview.parallel import workers
 from nextview.rig import Simulated
 from nextview.rig.spin import Spin, check_untaught, spin
 from nextview.sources import Source
@@ -25,6 +26,8 @@ def teach(
     reference_yaw_deg: float = 0.0,
     units: Literal["m", "cm", "mm", "in"] | None = None,
     replace: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> None:
     """Add objects to a library: all of them, or on any error none.
 
@@ -39,6 +42,8 @@ def teach(
             side that faces the camera at the start.
         units: The unit of length in meshes and clouds, where their size does not tell it.
         replace: Overwrite objects that the library already has.
+        jobs: How many local processes to use. Left out, one for each core.
+        scheduler: The address of a Dask scheduler, whose workers see the same files, to use in their place.
     """
     sources: tuple[Path | Source, ...] = paths
     if rig and paths:
@@ -54,15 +59,16 @@ def teach(
         sources, reference_yaw_deg = (spun.source,), spun.start_deg + reference_yaw_deg
         for note in spun.notes:
             print(f"note: {note}", file=sys.stderr)
-    taught = teaching.teach(
-        library,
-        *sources,
-        name=name,
-        resting_pose=pose,
-        reference_yaw_deg=reference_yaw_deg,
-        units=units,
-        replace=replace,
-    )
+    with workers(scheduler, jobs):
+        taught = teaching.teach(
+            library,
+            *sources,
+            name=name,
+            resting_pose=pose,
+            reference_yaw_deg=reference_yaw_deg,
+            units=units,
+            replace=replace,
+        )
     for entry in taught.entries:
         print(f"taught {entry.name}: {describe_sources(entry)}")
     for advice in taught.advice:
