@@ -42,7 +42,7 @@ class SecondOpinion:
         return np.asarray(self._weight * ((likeness / self._usual[rows].clip(0.05) - _PASS) / _SPAN).clip(-1, 1))
 
     def _likeness(self, row: int, grid: Floats32, places: Floats32, weights: Floats32) -> float:
-        """0 if the frame's cells at these places are no closer to the template's than its other cells are; 1 if equal."""
+        """1 if the frame equals the template at these places; 0 if it is no closer there than anywhere else."""
         taught, every = self._taught[row].astype(np.float32), grid.reshape(-1, grid.shape[-1])
         near = np.square(taught - _at(grid, places)).sum(-1)
         far = np.square(taught - every.mean(0)).sum(-1) + every.var(0).sum()
