@@ -1,0 +1,152 @@
+"""nextview as users get it: in a fresh environment outside the checkout, with no extras.
+
+All that needs the wheel's environment is one test, with subtests, so that parallel workers do not each make one.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import pytest
+from uv import find_uv_bin
+
+from nextview.registry import KINDS
+from support.brokers import Client, Mosquitto
+from support.cans import teach_cans, write_config
+from support.pages import ROOT, blocks
+
+pytestmark = pytest.mark.timeout(1200)
+
+_OF_THE_CHECKOUT = "PYTHONPATH", "VIRTUAL_ENV", "PYTEST_"
+
+
+@attrs.frozen
+class Environment:
+    folder: Path
+
+    @classmethod
+    def fresh(cls, folder):
+        (folder / "work").mkdir(parents=True)
+        environment = cls(folder)
+        environment.run(find_uv_bin(), "venv", "--python", sys.executable, folder / "venv")
+        return environment
+
+    @property
+    def options(self):
+        """For a process that runs as in a shell where the environment is active."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_OF_THE_CHECKOUT)}
+        own = {
+            "PATH": f"{self.folder / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "VIRTUAL_ENV": str(self.folder / "venv"),
+            "LOKY_MAX_CPU_COUNT": "1",  # the other cores have other tests
+            "UV_SYSTEM_CERTS": "1",
+            "UV_CONSTRAINT": str(ROOT / "constraints.txt"),
+            "UV_BUILD_CONSTRAINT": str(ROOT / "constraints.txt"),
+            "PIP_CONSTRAINT": str(ROOT / "constraints.txt"),
+        }
+        return {"env": inherited | own, "cwd": self.folder / "work", "stdin": subprocess.DEVNULL, "text": True}
+
+    def run(self, *words, within=""):
+        options = self.options | {"cwd": self.folder / "work" / within}
+        done = subprocess.run(list(map(str, words)), capture_output=True, **options)
+        assert done.returncode == 0, f"{words}\n{done.stdout}\n{done.stderr}"
+        return done.stdout
+
+    def install(self, *packages):
+        self.run(find_uv_bin(), "pip", "install", *packages)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree, as the one commit of a new repository."""
+    folder = tmp_path / "repository"
+    ignored = shutil.ignore_patterns(".git", ".venv", "__pycache__", ".*_cache")
+    shutil.copytree(ROOT, folder, ignore=ignored)
+    author = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    for words in (["init"], ["add", "."], [*author, "commit", "--message", "Test"]):
+        subprocess.run(["git", *words], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+def assert_the_demo_runs(environment):
+    where = environment.run("python", "-c", "import nextview; print(nextview.__file__)")
+    assert Path(where).is_relative_to(environment.folder)
+    decisions = [
+        json.loads(line) for line in environment.run("nextview", "demo", "--episodes", "2", "--json").splitlines()
+    ]
+    assert len(decisions) == 2
+    assert any(decision["outcome"] == "identified" for decision in decisions)
+
+
+def test_from_a_git_url(repository, tmp_path):
+    environment = Environment.fresh(tmp_path / "user")
+    environment.install(f"git+{repository.as_uri()}")
+    assert_the_demo_runs(environment)
+
+
+def test_from_the_wheel(repository, tmp_path, subtests):
+    environment = Environment.fresh(tmp_path / "user")
+    environment.run(find_uv_bin(), "build", "--out-dir", tmp_path / "dist", repository)  # by way of the sdist
+    environment.install(*(tmp_path / "dist").glob("*.whl"))
+    assert_the_demo_runs(environment)
+
+    environment.install("pip", "pytest", "pytest-asyncio")
+    names = [f"my-{kind}" for kind in KINDS]
+    for kind, name in zip(KINDS, names, strict=True):
+        environment.run("nextview", "new-plugin", name, "--kind", kind)
+    environment.run("pip", "install", f"./{names[0]}[test]")
+    environment.install(*(f"./{name}" for name in names[1:]))  # the same packaging, and uv is quicker
+
+    with subtests.test("each new plugin is listed"):
+        listed = json.loads(environment.run("nextview", "plugins", "--json"))
+        added = [(each["kind"], each["name"], each["package"]) for each in listed if each["package"] != "nextview"]
+        assert added == list(zip(KINDS, names, names, strict=True))
+
+    with subtests.test("their own tests pass"):
+        assert "skipped" not in environment.run("pytest", *names)
+
+    with subtests.test("a config can name them"):
+        assert_a_rig_of_new_plugins_answers(environment, tmp_path)
+
+    with subtests.test("the tutorial"):
+        follow_the_tutorial(environment)
+
+
+def assert_a_rig_of_new_plugins_answers(environment, folder):
+    keys = {kind: {"name": f"my-{kind}"} for kind in ("tracker", "likelihood", "planner", "refiner")}
+    keys["camera"] = {"driver": "my-camera", "width": 160, "height": 120}
+    keys["positioner"] = {"driver": "my-positioner", "speed_deg_s": 3600, "settle_s": 0}
+    keys["extractor.my-extractor"] = {"columns": 8}
+    library = teach_cans(folder / "library", ["peas"])
+    with Mosquitto(folder) as broker, Client(broker.port) as client:
+        config = write_config(folder / "rig.toml", library=library, mqtt={"url": broker.url}, web={"port": 0}, **keys)
+        with subprocess.Popen(["nextview", "run", config], **environment.options) as daemon:
+            try:
+                client.online()
+                done = client.run(max_views=3)
+            finally:
+                daemon.terminate()
+    assert [(each["object"], len(each["views"])) for each in done["decisions"]] == [(None, 3)], (
+        "a test card is no object"
+    )
+
+
+def follow_the_tutorial(environment):
+    """Writes each block that starts with a file's name, and runs each block of commands."""
+    folder, printed = environment.folder / "work" / "tutorial", ""
+    folder.mkdir()
+    for language, text in blocks("plugins.md", "Tutorial: a new planner") + blocks("plugins.md", "Testing"):
+        if language == "sh":
+            printed += environment.run("sh", "-e", "-c", text, within=folder)
+        else:
+            name, _, code = text.partition("\n")
+            (folder / name.removeprefix("# ")).write_text(code)
+    assert sum(len((folder / name).read_text().splitlines()) for name in ("pyproject.toml", "nextview_rival.py")) < 40
+    scored = json.loads((folder / "evaluation" / "report.json").read_text())["methods"]
+    assert list(scored) == [f"default planner={name}" for name in ("least-time", "sweep", "rival")]
+    assert scored["default planner=rival"]["measures"]["named"]["value"] > 0.5
+    assert "planner rival (from nextview-rival)" in printed
