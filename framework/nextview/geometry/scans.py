@@ -119,6 +119,8 @@ def _shrunk(frame: Frame, bounds: Bounds) -> tuple[Floats32, NDArray[Any] | None
     stride = max(round(PITCH_M * frame.intrinsics[0, 0] / np.percentile(few if len(few) else [1], 35)), 1)
     stride = min(stride, max(min(depth.shape) // 8, 1))
     depth = _block_means(depth, stride)
+    if stride == 1:  # shrinking would have averaged the noise away
+        depth = np.asarray(cv2.bilateralFilter(depth, 3, 0.01, 2), np.float32) * (depth > 0)
     intrinsics = np.array(frame.intrinsics, np.float64)
     intrinsics[:2, 2] -= (stride - 1) / 2
     intrinsics[:2] /= stride

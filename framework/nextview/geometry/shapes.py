@@ -77,6 +77,13 @@ class Shape:
         """(N,) how far some points are from the surface. Past `REACH_M`, it only says that they are far."""
         return _nearest(self.field, points)[1]
 
+    def depths_m(self, points: Floats) -> Floats:
+        """(N,) how far some points are inside the surface; negative outside, and 0 past `REACH_M` either way."""
+        rows = _nearest(self.field, points)[0]
+        offsets = self.field.points[rows] - points
+        near = (rows >= 0) & (np.linalg.norm(offsets, axis=1) < 2 * REACH_M)
+        return np.asarray((offsets * self.field.normals[rows]).sum(1) * near)
+
     def error(self, pose: Floats, true_pose: Floats) -> tuple[float, float, float]:
         """How far a pose is out, up to symmetry: its points on average, its centre, and its turn in degrees."""
         offsets = np.linalg.inv(true_pose @ self.twins[self.symmetric]) @ pose

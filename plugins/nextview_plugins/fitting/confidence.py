@@ -31,6 +31,9 @@ _WEIGHTS = np.array(list(WEIGHTS.values()))
 FITTED_STRANGERS = 0.37  # the share of strangers on those tables
 _MERIT_FLOOR_M2, _MERIT_SHARE = 1e-4, 0.03  # the difference in merit that is worth one nat between rivals
 _GLIMPSE = 22.0  # times the share that is seen, it bounds the log-odds: a tenth of an object never names it
+# A flat face fits any other flat face exactly, so no close fit makes up for a surface that runs on past the shape's
+# edge by more than edges are ragged. Set on boxes that differ in one side by 25 mm.
+_LEAK, _RAGGED, _SPILL = list(WEIGHTS).index("leak"), 0.2, np.array([40.0, 15.0])
 _MOST = 9.0  # no fit is surer than this: the simulation does not hold every way of being wrong
 
 
@@ -77,7 +80,8 @@ def blend(roughness: float) -> Floats:
 
 
 def log_odds(inputs: Floats, roughness: float, seen: float) -> float:
-    return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST, _GLIMPSE * seen)
+    weighed = inputs @ _WEIGHTS - _SPILL * max(inputs[_LEAK] - _RAGGED, 0)
+    return min(float(weighed @ blend(roughness)), _MOST, _GLIMPSE * seen)
 
 
 def posterior(objects: Ints, odds: Floats, merits_m2: Floats, views: float) -> Floats:

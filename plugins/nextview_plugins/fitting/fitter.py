@@ -1,5 +1,6 @@
 """Finds, refines and judges the poses of a library's shapes."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -51,6 +52,10 @@ class Fit:
         """Which points of all the views, end to end, it explains."""
         return np.asarray(np.concatenate(self.lies) == evidence.ON)
 
+    @cached_property
+    def _centre(self) -> Floats:
+        return geometry.apply(self.pose, self.shape.centre)
+
     @property
     def coloured(self) -> bool:
         return bool(self.sums[evidence.PAINTED] > 0)
@@ -65,6 +70,15 @@ class Fit:
         feet = points[heights < heights.min() + 0.008] - self.shape.centre
         middle = feet.sum(0) - feet.sum(0) @ table[:3] * table[:3]
         return bool((feet @ middle).min() <= 0.01 * np.sqrt(middle @ middle))
+
+    def collides(self, other: "Fit") -> bool:
+        """Whether a good part of its surface is well inside the other, by more than a camera's error."""
+        if math.dist(self._centre, other._centre) > 0.35 * (self.shape.diameter_m + other.shape.diameter_m):
+            return False
+        other_from_own = np.linalg.inv(other.pose) @ self.pose
+        return bool(
+            np.mean(other.shape.depths_m(geometry.apply(other_from_own, self.shape.field.points[:200])) > 0.01) > 0.08
+        )
 
     def matches(self, other: "Fit", within_m: float = _SAME_POSE_M, twins: Floats | None = None) -> bool:
         """Whether both put the same shape in the same place, or would after one of `twins`."""

@@ -138,11 +138,11 @@ class Scene:
         return fits + [twin for fit in best.values() for twin in fitter.twins(fit, self.views, free, 3)]
 
     def _leaders(self, fits: Iterable[Fit]) -> list[Fit]:
-        """Plausible fits that explain different points, chosen greedily."""
+        """Plausible fits that can all be right together, chosen greedily."""
         leaders: list[Fit] = []
         claimed = ~self._everything()
         for fit in sorted((fit for fit in fits if fit.log_odds > _PLAUSIBLE), key=_rank):
-            if np.count_nonzero(fit.on & claimed) < 0.3 * np.count_nonzero(fit.on):
+            if _fits_among(fit, leaders, claimed):
                 leaders.append(fit)
                 claimed |= fit.on
         return leaders
@@ -174,7 +174,8 @@ class Scene:
                 groups.append(members)
         things = []
         for index, members in enumerate(groups):
-            free = self._free_of(fit for other, fit in enumerate(leaders) if other != index)
+            others = leaders[:index] + leaders[index + 1 :]
+            free = self._free_of(others)
             rivals = [
                 fit for fit in fits if 2 * np.count_nonzero(fit.on & members) > np.count_nonzero(fit.on & free) > 0
             ]
@@ -182,12 +183,19 @@ class Scene:
             for fit in sorted(rivals, key=_rank):
                 if (
                     len(kept) < _RIVALS
+                    and (fit in leaders or _fits_among(fit, others, ~free))
                     and sum(fit.index == other.index for other in kept) < 5
                     and not any(fit.matches(other) for other in kept)
                 ):
                     kept.append(fit)
             things.append(Thing(members, sorted((self._again(fit, free) for fit in kept), key=_rank)))
         return things
+
+
+def _fits_among(fit: Fit, others: Iterable[Fit], claimed: Bools) -> bool:
+    """Whether a fit explains other points than some fits that have `claimed` theirs, and fills other space."""
+    new = np.count_nonzero(fit.on & claimed) < 0.3 * np.count_nonzero(fit.on)
+    return bool(new) and not any(fit.collides(other) or other.collides(fit) for other in others)
 
 
 def _rank(fit: Fit) -> float:

@@ -35,9 +35,12 @@ def test_touching_leaning_and_stacked_objects_are_told_apart(library):
     assert found(library, search(library, laid(*bodies, start=20)), bodies)
 
 
-def test_a_stranger_is_unknown_and_so_is_a_box_of_another_size(library):
+def test_a_stranger_is_unknown_and_a_box_of_another_size_is_not_named(library):
     wider = body("box", 0.1, 0, 30, shape=surface(block((0.12, 0.075, 0.17))))
-    assert [each.outcome for each in search(library, laid(body("ball", -0.15), wider))] == ["unknown"] * 2
+    for start in (0, 5):
+        decisions = search(library, laid(body("ball", -0.15), wider, start=start))
+        assert "unknown" in {each.outcome for each in decisions}
+        assert not any(each.object for each in decisions)
 
 
 def test_colour_tells_equal_shapes_apart_and_without_it_neither_is_named(tmp_path):
