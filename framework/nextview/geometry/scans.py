@@ -58,7 +58,7 @@ class Scan:
         depth, colour, intrinsics, stride = _shrunk(frame, bounds)
         local = back_project(depth, intrinsics)
         in_range = (depth > bounds.range_m[0]) & (depth < bounds.range_m[1])
-        step = max(int(np.sqrt(in_range.sum() / 2500)), 1)
+        step = max(int(np.sqrt(in_range.sum() / 1500)), 1)
         few = local[::step, ::step][in_range[::step, ::step]]
         plane = find_table(few, tolerance_m(few[:, 2]), bounds.largest_m, world_from_camera[2, :3])
         standing, table, table_points, roughness = in_range, None, np.zeros((0, 3)), 0.4

@@ -215,9 +215,17 @@ def merits(field: Field, poses: Floats, view: View, probes: Ints, free: Bools, s
 def screen(field: Field, poses: Floats, view: View, probes: Ints, free: Bools, scale: float) -> Floats:
     """Roughly align each pose with the `probes`, in place, and give its merit."""
     points, normals, views = view.points[probes], view.normals[probes], np.zeros(len(probes), np.int64)
+    few, few_normals, shifts = points[::2].copy(), normals[::2].copy(), np.zeros((1, 3))
     for index in range(len(poses)):
-        align(field, poses[index], np.zeros((1, 3)), points, normals, views, _ROUGH_GATES_M)
-    return merits(field, poses, view, probes, free, scale, _ROUGH_SAMPLES)
+        align(field, poses[index], shifts, few, few_normals, views, _ROUGH_GATES_M[:2])
+    found = merits(field, poses, view, probes[::2].copy(), free, 2 * scale, _ROUGH_SAMPLES)
+    # Most poses are plainly wrong by now, and only the best quarter go on.
+    best = np.argsort(-found)[: len(poses) // 4 + 1]
+    for index in best:
+        align(field, poses[index], shifts, points, normals, views, _ROUGH_GATES_M[1:])
+    found[:] = 0
+    found[best] = merits(field, poses[best], view, probes, free, scale, _ROUGH_SAMPLES)
+    return found
 
 
 @jit

@@ -16,6 +16,7 @@ _PLAUSIBLE = -2.0  # the log-odds at which a fit claims its points
 # For each round of the search: the share of the shortlist, the reference points, and the log-odds of a fit that spares
 # its surface the round. The third is only for a view that no other will follow.
 _ROUNDS = ((0.3, 12, 5.0), (1.0, 20, 4.0), (0.4, 60, 1.0))
+_HOPELESS = -7.0  # a fit with lower log-odds, or this far behind its leader, is not tried against the next view
 _RIVALS = 8
 
 
@@ -54,6 +55,7 @@ class Scene:
             refined
             for thing in self.things.values()
             for fit in thing.fits * (not alone)
+            if fit.log_odds > max(_HOPELESS, thing.fits[0].log_odds + _HOPELESS)
             for refined in self._fitter.refined(fit.index, [fit.pose], fit.shifts[drop:], self.views, free)
         ]
         leaders = self._leaders(fits)
