@@ -10,8 +10,7 @@ import attrs
 import numpy as np
 
 from nextview import DeviceError, DriverContext, Layout, NextviewError, Refused, Viewpoint, geometry, setting
-from nextview.mqtt import Link, Message, topics
-from nextview.mqtt.messages import Goal, Halt, Reply
+from nextview.mqtt import HALT, MOVE, PRESENCE, REPLY, Goal, Halt, Link, Message, Reply
 from nextview_drivers.positioners.turntable import TableSettings, Turntable
 
 _RETAINED_S = 0.1  # for the device's retained status to arrive
@@ -45,7 +44,7 @@ class _Device:
 
     async def open(self) -> None:
         self._offline = False
-        filters = [topics.REPLY.path(self._rig), topics.PRESENCE.path(self._rig)]
+        filters = [REPLY.path(self._rig), PRESENCE.path(self._rig)]
         link = Link(self._broker, filters, self._receive, on_connection=self._connection, quiet=True)
         self._link = await link.__aenter__()
         await self._link.first_attempt()
@@ -55,19 +54,19 @@ class _Device:
         if not (self._link and self._link.connected):
             raise DeviceError(f"the positioner is out of reach, as the broker at {self._broker} is")
         if self._offline:
-            raise DeviceError(f"the positioner says offline on {topics.PRESENCE.path(self._rig)}; check its power")
+            raise DeviceError(f"the positioner says offline on {PRESENCE.path(self._rig)}; check its power")
 
     async def ask(self, expected_s: float, **goal: Any) -> Reply:
         await self.check()
         assert self._link
         name, limit_s = uuid.uuid4().hex[:12], expected_s + self.patience_s
         self._waiting[name] = asyncio.get_running_loop().create_future()
-        self._link.publish(topics.MOVE, self._rig, Goal(name, **goal))
+        self._link.publish(MOVE, self._rig, Goal(name, **goal))
         try:
             async with asyncio.timeout(limit_s):
                 reply = await self._waiting[name]
         except TimeoutError:
-            raise DeviceError(f"nothing answered {topics.MOVE.path(self._rig)} within {limit_s:.1f} s") from None
+            raise DeviceError(f"nothing answered {MOVE.path(self._rig)} within {limit_s:.1f} s") from None
         finally:
             del self._waiting[name]
         if reply.result == "refused":
@@ -78,7 +77,7 @@ class _Device:
 
     async def halt(self) -> None:
         if self._link:
-            self._link.publish(topics.HALT, self._rig, Halt())
+            self._link.publish(HALT, self._rig, Halt())
         self._fail("the positioner was halted")
 
     async def close(self) -> None:
@@ -87,13 +86,13 @@ class _Device:
             await link.__aexit__()
 
     def _receive(self, message: Message) -> None:
-        if message.topic is topics.PRESENCE:
+        if message.topic is PRESENCE:
             self._offline = message.payload == b"offline"
             if self._offline:
                 self._fail("the positioner went offline in the middle of a move")
         elif not message.retained:
             try:
-                reply = topics.REPLY.decode(message.payload)
+                reply = REPLY.decode(message.payload)
             except NextviewError as error:
                 self._fail(str(error))
                 return

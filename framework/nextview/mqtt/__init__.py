@@ -4,14 +4,22 @@ from nextview.mqtt import messages, topics
 from nextview.mqtt.broker import BrokerSettings, available
 from nextview.mqtt.fleet import Fleet, RigView
 from nextview.mqtt.link import Link
-from nextview.mqtt.topics import TOPICS, Message, Topic
+from nextview.mqtt.messages import Goal, Halt, Reply
+from nextview.mqtt.topics import HALT, MOVE, PRESENCE, REPLY, TOPICS, Message, Topic
 
 __all__ = [
+    "HALT",
+    "MOVE",
+    "PRESENCE",
+    "REPLY",
     "TOPICS",
     "BrokerSettings",
     "Fleet",
+    "Goal",
+    "Halt",
     "Link",
     "Message",
+    "Reply",
     "RigView",
     "Topic",
     "available",
