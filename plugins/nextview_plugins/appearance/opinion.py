@@ -29,9 +29,9 @@ class SecondOpinion:
             fits = np.zeros((len(rows), 6), np.float32)
             places = cell_places(self._templates, rows, fits)
             inside = self._templates.crop[rows, 2::4, 2::4, 3] > 200
-            self._taught += [_at(grid, where).astype(np.float16) for grid, where in zip(own, places, strict=True)]  # type: ignore[misc]
+            self._taught += [_at(grid, where).astype(np.float16) for grid, where in zip(own, places, strict=True)]
             following = own[1:] + own[:1]
-            self._usual[rows] = np.median(list(map(self._likeness, rows, following, places, inside)))
+            self._usual[rows] = np.median(list(map(self._likeness, rows.tolist(), following, places, inside)))
 
     def of(self, sighting: Sighting, rows: Ints, fits: Floats32, visible: Floats32) -> Floats:
         """Log ratios to add, given how much of each cell of each template is on the object and in sight."""
