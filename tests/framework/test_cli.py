@@ -109,3 +109,10 @@ def test_listing_plugins_imports_nothing_heavy():
         each for each in json.loads(listed) if each["name"] == "replay"
     ).items()
     assert not {"cv2", "numba", "open3d", "pyrealsense2", "serialx", "trimesh"} & set(modules.split())
+
+
+def test_help_lists_the_commands_without_importing_the_parser():
+    code = "import sys; from nextview.cli import main; main(['--help']); print(*sys.modules)"
+    *lines, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert {"demo", "teach", "identify", "new-plugin", "--verbose"} <= {line.split()[0] for line in lines if line}
+    assert not {"cyclopts", "rich", "numpy"} & set(modules.split())

@@ -1,0 +1,44 @@
+"""Runs the command that the words name, and turns its failure into one line."""
+
+import importlib.metadata
+import os
+import sys
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nextview import logs
+from nextview.cli.usage import COMMANDS, OPTIONS, SUMMARY
+from nextview.errors import NextviewError
+
+app = App(
+    name="nextview",
+    help=SUMMARY,
+    version=lambda: importlib.metadata.version("nextview"),
+    default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
+    help_format="plaintext",
+    result_action="return_value",
+)
+for _order, (_name, _summary) in enumerate(COMMANDS.items()):
+    _module = _name.replace("-", "_")
+    app.command(f"nextview.cli.{_module}:{_module}", name=_name, help=_summary, sort_key=_order)
+
+
+@app.meta.default
+def _launch(
+    *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    log_json: Annotated[bool, Parameter(help=OPTIONS["--log-json"])] = False,
+    verbose: Annotated[bool, Parameter(help=OPTIONS["--verbose"])] = False,
+) -> None:
+    logs.configure(json=log_json, verbose=verbose)
+    try:
+        app(words, exit_on_error=False, print_error=False)
+    except Exception as error:
+        if verbose:
+            raise
+        if isinstance(error, BrokenPipeError):  # as in `nextview ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return
+        expected = isinstance(error, NextviewError | CycloptsError | OSError)
+        cause = str(error) if expected else f"unexpected {error!r}; --verbose shows where"
+        sys.exit("nextview: " + " ".join(cause.splitlines()))
