@@ -3,10 +3,12 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+from numpy.typing import NDArray
 
 from nextview.arrays import Image
 from nextview.errors import NextviewError
@@ -37,14 +39,26 @@ def read_image(path: Path, *, alpha: bool = False, long_side: int | None = None)
         raise NextviewError(f"{path} is not an image that can be read") from None
     except (OSError, ValueError, SyntaxError) as error:
         raise NextviewError(f"cannot read the image {path}: {error}") from None
-    if image.mode.startswith("I"):
-        return np.asarray(np.asarray(image) // 256, np.uint8)
+    if image.mode.startswith(("I", "F")):
+        return _eight_bits(np.asarray(image), path)
     if image.has_transparency_data:
         image = image.convert("RGBA")
         if alpha and np.asarray(image)[..., 3].min() < 128:
             return np.asarray(image)
         image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "black"), image)
     return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB"))
+
+
+def _eight_bits(levels: NDArray[Any], path: Path) -> Image:
+    """Where the file does not tell which level is white, a guess could turn a good photo black."""
+    if levels.dtype.kind == "f" or levels.min() < 0 or levels.max() >= 2**16:
+        raise NextviewError(f"{path} has floating-point, signed or 32-bit pixels; save it with 8 or 16 bits")
+    if 0 < levels.max() < 2**12:
+        raise NextviewError(
+            f"{path} has 16 bits but no level above {levels.max()}, as from a camera of 10 or 12 bits; "
+            "save it with 8 bits, or scaled to the full range"
+        )
+    return np.asarray(levels // 256, np.uint8)
 
 
 def encode_image(image: Image, kind: str = "png", long_side: int | None = None) -> bytes:

@@ -26,6 +26,15 @@ def test_sixteen_bits_become_eight(tmp_path, suffix):
     assert (read_image(tmp_path / f"a.{suffix}") == PICTURE[..., 0]).all()
 
 
+@pytest.mark.parametrize(
+    ("white", "cause"), [(np.uint16(4095), "12 bits"), (np.float32(1), "floating"), (np.int32(2**24), "32-bit")]
+)
+def test_an_image_whose_white_is_unknown_is_refused_rather_than_read_as_black(tmp_path, white, cause):
+    PIL.Image.fromarray((PICTURE[..., 0] / 255 * white).astype(white.dtype)).save(tmp_path / "a.tif")
+    with pytest.raises(NextviewError, match=rf"a\.tif .*{cause}"):
+        read_image(tmp_path / "a.tif")
+
+
 def test_alpha_is_kept_only_where_it_hides_something(tmp_path):
     alpha = np.full(PICTURE.shape[:2], 255, np.uint8)
     (tmp_path / "opaque.png").write_bytes(encode_image(np.dstack([PICTURE, alpha])))
