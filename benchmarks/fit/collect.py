@@ -29,7 +29,7 @@ def decoded(data):
     return np.ascontiguousarray(image[..., ::-1]) if image.ndim == 3 else image
 
 
-def follow(catalogue, scans, angles, symmetry, fixed_camera):
+def follow(catalogue, scans, angles, symmetry):
     """The best candidates of an episode, each in every view, and which views proposed each."""
     found = []
     for view, scan in enumerate(scans):
@@ -52,7 +52,7 @@ def follow(catalogue, scans, angles, symmetry, fixed_camera):
         rows, fits = scan.seek(entries, yaws + angles[view], hints)
         for index, (*_, proposed) in enumerate(candidates):
             rows[index], fits[index] = proposed.get(view, (rows[index], fits[index]))
-        comparisons.append(compare(catalogue.templates, rows, fits, scan.pyramid, fixed_camera))
+        comparisons.append(compare(catalogue.templates, rows, fits, scan.pyramid))
     return {
         "maps": np.stack([each.maps for each in comparisons], 1).astype(np.float16),
         "facts": np.stack([each.facts for each in comparisons], 1),
@@ -72,7 +72,7 @@ def collect(job):
         Catalogue.of([each.templates for each in lessons]),
         np.array([each.symmetry for each in lessons]),
     )
-    shortlist, names, rows = Shortlist(catalogue.templates), np.array([kin(name) for name in world.spins]), []
+    shortlist, names, rows = Shortlist(catalogue.templates), np.array(list(world.spins)), []
     rng = np.random.default_rng(int(path.stem))
     for name, yaw, frames in world.episodes:
         photos = [decoded(frame) for frame in frames.values()]
@@ -81,15 +81,10 @@ def collect(job):
             boxes = catalogue.templates.box[catalogue.nearest(entry, yaw + np.array(list(frames), float))[0]]
             obstacles = [cut_outs()[index] for index in rng.choice(len(cut_outs()), 4)]
             photos = [obstructed(photo, box, obstacles, rng) for photo, box in zip(photos, boxes, strict=True)]
-        row = follow(
-            catalogue,
-            [Scan(catalogue, shortlist, Pyramid(photo)) for photo in photos],
-            list(frames),
-            symmetry,
-            names[0].startswith("part-"),
-        )
+        row = follow(catalogue, [Scan(catalogue, shortlist, Pyramid(each)) for each in photos], list(frames), symmetry)
         entries, yaws = row.pop("entries"), row.pop("yaws")
-        folds, right = symmetry[entries], names[entries] == kin(name or "")
+        folds, right = symmetry[entries], names[entries] == name
+        row["proposed"][~right & [kin(each) == kin(name or "") for each in names[entries]]] = False
         turned_right = (folds == 0) | (np.abs(wrap_deg(yaws - yaw, 360 / np.maximum(folds, 1))) < 18)
         facts = {"right": right, "turned_right": right & turned_right, "folds": np.where(folds, folds, 18)}
         rows.append(row | facts | {"taught": bool(name), "count": len(names), "untaught": world.untaught})

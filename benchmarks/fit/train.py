@@ -65,7 +65,7 @@ def loss_of(net, batch):
     turned = scores.masked_fill(~turned_right, -1e4).logsumexp(2)
     turning = (scores.masked_fill(~right, -1e4).logsumexp(2) - turned) * (turned > -1e3)
     # The sums would be as good if every ratio were higher; a run also needs a wrong candidate to stay low by itself.
-    wrong = functional.softplus(ratios[..., 0] - 1) * ~batch["right"][..., None]
+    wrong = functional.softplus(ratios[..., 0] - 1) * (~batch["right"] & batch["proposed"].any(2))[..., None]
     # Ratios far beyond what any decision needs would let one view outvote the rest.
     extreme = (ratios - 16).relu().square()
     return naming.mean() + 0.3 * turning.clamp(max=12).mean() + 0.03 * wrong.mean() + 2e-3 * extreme.mean()

@@ -30,7 +30,7 @@ class World:
 
 
 def kin(name):
-    """Parts that differ only in size are one object to the verifier, which never sees size."""
+    """Parts that differ only in size are neither right nor wrong for the verifier: their places tell them apart."""
     return re.sub(r"(left|right)-\d+$", r"\1", name)
 
 

@@ -32,7 +32,8 @@ class Perceiver:
     _search: Search
 
     def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> None:
-        vars(self).clear()  # two large libraries might not fit
+        # The old one is kept meanwhile, so that a method can take over what it has already loaded.
+        vars(self).pop("_search", None)
         self._recogniser = Recogniser(library, choice, has_depth=has_depth)
 
     def begin(self, setup: Setup, request: Request) -> Step:

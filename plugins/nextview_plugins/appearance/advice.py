@@ -75,7 +75,8 @@ def about_look_alikes(
             names = f"{_label(entries[entry])} and {_label(entries[other])}"
             around = nats + 0.5 * (np.roll(nats, 1) + np.roll(nats, -1))
             text = (
-                f"{names} are easily confused; the side of {entries[entry].name} at {angles[around.argmax()]:g} degrees tells them apart"
+                f"{names} are easily confused; the side of {entries[entry].name} at "
+                f"{angles[around.argmax()]:g} degrees tells them apart"
                 if nats.max() > 0.25 * MOST_NATS
                 else f"{names} look the same from every side; if they differ in size, set fixed_camera = true"
             )

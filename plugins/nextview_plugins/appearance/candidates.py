@@ -124,13 +124,13 @@ class Candidates:
         self._merge()
 
     def _looks(self, view: View, rows: Ints, fits: Floats32) -> list[Look]:
-        comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid, self.fixed_camera)
+        comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid)
         shows_deg = self.catalogue.templates.angle_deg[rows] + fits[:, align.TURN]
         inside, agrees = comparison.maps[..., MASK], (1.3 - 2 * comparison.maps[..., UNLIKE]).clip(0, 1)
         ratios = verify(comparison)
         if self.opinion and len(asked := np.flatnonzero(ratios[:, 0] > _PROMISING)):
             visible = ((inside > 0.7) * agrees)[asked]
-            ratios[asked, 0] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)
+            ratios[asked] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)[:, None]
         return [
             Look(int(rows[i]), fits[i], float(shows_deg[i]), float(same), float(alike), inside[i], agrees[i])
             for i, (same, alike) in enumerate(ratios)

@@ -13,7 +13,7 @@ MUCH = 3.0  # nats between a look that fits and one that does not
 SLIP_DEG = 15.0
 
 
-def check(run: Candidates, likeness: Likeness) -> None:
+def check(run: Candidates, likeness: Likeness, may_restart: bool) -> None:
     """Raise if the last view plainly shows one thing where an earlier view plainly showed another."""
     last = len(run.views) - 1
     if (now := _plain(run, last)) is None:
@@ -25,14 +25,14 @@ def check(run: Candidates, likeness: Likeness) -> None:
         then, look = before.looks[view], now.looks[last]
         explained = _explained(run, {view: then, last: look})
         if before.entry != now.entry:
-            if not explained and _same_spot(run, then, look):
+            if may_restart and not explained and _same_spot(run, then, look):
                 raise SceneChanged
             continue
         turned_deg = float(wrap_deg(run.views[last].angle_deg - run.views[view].angle_deg))
         slip_deg = abs(run.apart_deg(now.entry, look.shows_deg - turned_deg, then.shows_deg))
         # An object off the axis is seen askew, and a nearly symmetric one may fit best at a wrong yaw.
         askew_deg = 60 * abs(look.fit[align.U] - then.fit[align.U])
-        if slip_deg > SLIP_DEG + askew_deg and not (explained and slip_deg > 2 * SLIP_DEG):
+        if SLIP_DEG + askew_deg < slip_deg < 180 - 2 * SLIP_DEG and not (explained and slip_deg > 2 * SLIP_DEG):
             expected = np.array([then.shows_deg + turned_deg, look.shows_deg - turned_deg])
             seen = np.array([look.shows_deg, then.shows_deg])
             if likeness.nats((now.entry, expected), (now.entry, seen)).min() > 0.98 * MOST_NATS:
@@ -58,6 +58,7 @@ def _explained(run: Candidates, best: dict[int, Look]) -> bool:
 
 
 def _same_spot(run: Candidates, one: Look, other: Look) -> bool:
-    """Two objects cannot stand in one spot, whereas a bystander that passes in front is lower and larger."""
+    """Two objects cannot both stand at the centre. Bystanders that pass in front are lower and larger."""
     width = run.catalogue.templates.box[[one.row, other.row], 2].min() / MARGIN
-    return bool((np.abs(one.fit[:3] - other.fit[:3]) < [0.5 * width, 0.01 + 0.1 * width, 0.07]).all())
+    near = np.abs([one.fit[:3], other.fit[:3]]) < [0.06 + 0.5 * width, 0.045, 0.09]
+    return bool(near.all() and (np.abs(one.fit[:3] - other.fit[:3]) < [0.5 * width, 0.01 + 0.1 * width, 0.07]).all())

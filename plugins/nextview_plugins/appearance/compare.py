@@ -97,8 +97,7 @@ def unlike(first: Floats32, second: Floats32) -> Floats32:
     return np.asarray(cv2.transform(np.maximum(cv2.max(*beyond), 0), np.array([[1, 1.5, 1.5]], np.float32)))
 
 
-def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid, fixed_camera: bool) -> Comparison:
-    """With a fixed camera, scale tells one size of a part from another, which is left to `placement`."""
+def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Comparison:
     count, crops = len(rows), templates.crop[rows]
     taught, seen = np.ascontiguousarray(crops[..., :3]), _overlaid(templates, rows, fits, pyramid)
     mono = templates.mono[rows] | pyramid.mono
@@ -153,7 +152,7 @@ def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid, 
         10 * np.abs(fits[:, align.STRETCH]),
         2 * fits[:, align.SCORE],
         8 * np.hypot(fits[:, align.U], fits[:, align.V]),
-        6 * np.abs(fits[:, align.SCALE]) * (not fixed_camera),
+        6 * np.abs(fits[:, align.SCALE]),
         inside.reshape(count, -1).mean(1) * 2,
     ]
     return Comparison(np.stack(maps, -1).reshape(count, CELLS, CELLS, -1), np.stack(facts, 1, dtype=np.float32))

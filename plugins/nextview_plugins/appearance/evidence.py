@@ -25,7 +25,7 @@ from nextview_plugins.appearance.templates import MARGIN
 from nextview_plugins.appearance.verifier import MISS
 
 _SHOWN = 1.5  # the log ratio from which a look's place means something
-_TWIN = 4.0  # nats in each view by which two templates of one shape may differ
+_TWIN = 5.0  # nats in each view by which two templates of one shape may differ
 _STRANGER_ODDS = np.log(4)  # `resized` counts against taught objects, and strangers are rarer than those
 _SURELY_CENTRAL = -6.0  # the log share of the bystander's explanation
 YAWS = 18  # distinct candidates that each entry could give, as in benchmarks/fit
@@ -37,6 +37,7 @@ class Calibration:
 
     close_deg: float = 26.0  # views this near share most of their mistakes
     boldness: float = 1.0  # taken from a look-alike's ratio in a good look; the fitted episodes are full of look-alikes
+    caution: float = 1.0  # added to it instead, where another taught object fits the same view
     bystanders: float = 0.25  # taught objects beside the centre, for each one at it
     resized: float = 0.1  # strangers that are a taught object in another size, likewise
     least_density: float = -2.0  # log density below which a place is an accident, given the other views
@@ -51,7 +52,8 @@ class Weighed:
     shown: tuple[int, ...]  # the views that show it, plainest first
     same: float  # log A
     alike: float  # log L
-    beside: float  # log A, for a bystander, which is not expected in every view
+    beside: float  # log of A times its share, for a bystander, which is not expected in every view
+    passing: float  # the same, allowing that only its plainest looks are of a bystander and the rest of a look-alike
     shares: Floats  # (3,) logs
 
 
@@ -78,6 +80,7 @@ class Scales:
         self._run, self._templates = candidates, candidates.catalogue.templates
         self._placements: dict[tuple[Look, ...], Placement] = {}
         self._novelty: list[list[float]] = []  # of each view, given each other
+        self._each = -np.log(YAWS * len(candidates.symmetry))  # one candidate's log prior
         self._priors = np.zeros(3)
         self._priors[[RESIZED, BYSTANDER]] = np.log([CALIBRATION.resized, CALIBRATION.bystanders])
 
@@ -88,14 +91,13 @@ class Scales:
         unseen = self._sum(range(len(angles_deg)), [MISS] * len(angles_deg))
         if not weighed:
             return Evidence([], np.zeros(0), 0.0, unseen)
-        each = -np.log(YAWS * len(self._run.symmetry))
-        same, alike, beside, shares = (
-            np.array([getattr(w, name) for w in weighed]) for name in ("same", "alike", "beside", "shares")
+        same, alike, beside, passing, shares = (
+            np.array([getattr(each, name) for each in weighed])
+            for name in ("same", "alike", "beside", "passing", "shares")
         )
-        bystanders = beside + shares[:, BYSTANDER] + each
         # What surely stands at the centre is in the place of every candidate for the centre.
-        at_centre = np.logaddexp.reduce(bystanders[shares[:, BYSTANDER] < _SURELY_CENTRAL], initial=0)
-        crowd = np.maximum(self._crowd(weighed, bystanders), at_centre)
+        at_centre = np.logaddexp.reduce(beside[shares[:, BYSTANDER] < _SURELY_CENTRAL] + self._each, initial=0)
+        crowd = np.maximum(self._crowd(weighed, passing + self._each), at_centre)
         # One candidate stands for all the yaws that its symmetry makes equal.
         folds = np.log([self._run.symmetry[w.candidate.entry] or YAWS for w in weighed])
         scores = same + shares[:, CENTRAL] - crowd + folds
@@ -105,7 +107,7 @@ class Scales:
         resized = np.where(taught, -np.inf, same + shares[:, RESIZED] + _STRANGER_ODDS)
         strangers = np.logaddexp(alike + shares[:, CENTRAL], resized)
         order = np.argsort(-scores, kind="stable")
-        stranger = float(np.logaddexp.reduce(strangers - crowd + folds + each, initial=0))
+        stranger = float(np.logaddexp.reduce(strangers - crowd + folds + self._each, initial=0))
         return Evidence([weighed[index] for index in order], scores[order], stranger, unseen)
 
     def _sum(self, views: Sequence[int], ratios: Sequence[float]) -> float:
@@ -119,7 +121,8 @@ class Scales:
         views = self._run.views
         same, alike = [MISS] * len(views), [MISS] * len(views)
         width = round(float(self._templates.width[candidate.looks[candidate.best].row]), 2)
-        placement, shown = Placement.prior(max(width, 0.05), self._run.fixed_camera), list[int]()
+        placement = Placement.prior(max(width, 0.05), self._run.fixed_camera)
+        shown, shares = list[int](), [self._shares(placement)]
         for view, look in sorted(candidate.looks.items(), key=lambda item: -item[1].same):
             if look.same > _SHOWN:
                 key = (*(candidate.looks[each] for each in shown), look)
@@ -130,19 +133,40 @@ class Scales:
                     continue
                 placement = self._placements[key]
                 shown.append(view)
+                shares.append(self._shares(placement))
             same[view] = look.same
-            alike[view] = look.alike - CALIBRATION.boldness * min(max(look.same / 5 - 1, 0), 1)
+            alike[view] = look.alike - self._boldness(candidate, view) * min(max(look.same / 5 - 1, 0), 1)
         hidden = sorted(set(range(len(views))) - set(shown), key=lambda view: (same[view], view))
-        found = self._sum(shown, same)
-        shares = placement.log_densities + self._priors - self._total(placement)
+        # Of two close views, the one that says more about a look-alike counts in full, be it for or against.
+        telling = sorted(shown, key=lambda view: -abs(same[view] - alike[view]))
+        found = self._sum(telling, same)
+        beside = found + shares[-1][BYSTANDER]
+        passing = [
+            self._sum(shown[:count], same)
+            + shares[count][BYSTANDER]
+            + np.logaddexp(0, self._sum(shown[count:], alike) + self._each)
+            for count in range(1, min(len(shown), 4))
+        ]
         return Weighed(
             candidate,
             tuple(shown),
             found + self._sum(hidden, same),
-            self._sum(shown, alike) + self._sum(hidden, alike),
-            found,
-            shares,
+            self._sum(telling, alike) + self._sum(hidden, alike),
+            beside,
+            max([beside, *passing]),
+            shares[-1],
         )
+
+    def _boldness(self, candidate: Candidate, view: int) -> float:
+        """Where another taught object also fits, things that look like this one are common, among strangers too."""
+        others = (
+            each.looks[view].same for each in self._run.all if each.entry != candidate.entry and view in each.looks
+        )
+        crowded = min(max((max(others, default=0) - 5) / 3, 0), 1)
+        return CALIBRATION.boldness * (1 - crowded) - CALIBRATION.caution * crowded
+
+    def _shares(self, placement: Placement) -> Floats:
+        return placement.log_densities + self._priors - self._total(placement)
 
     def _total(self, placement: Placement) -> float:
         return float(np.logaddexp.reduce(placement.log_densities + self._priors))

@@ -1,6 +1,7 @@
 """Learns each entry from its photos, once, and keeps the result in the library's cache."""
 
 import functools
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,10 @@ class Lesson:
     symmetry: int
     found: Bools  # (T,) whether the object stood out from the backdrop; if not, the template is the frame's middle
     sharpness: Floats  # (T,) the steepness of the object's steepest edges, against their contrast
+
+
+# An entry never changes, so a running daemon that is taught one more object reads only that one from disk.
+_in_use: weakref.WeakValueDictionary[str, Lesson] = weakref.WeakValueDictionary()
 
 
 def learn(
@@ -61,11 +66,16 @@ def _sharpness(crop: Image) -> float:
     return float(fine / (coarse + 0.05))
 
 
-def lessons_of(library: Library, entries: Sequence[Entry]) -> list[Lesson]:
+def lessons_of(library: Library, entries: Sequence[Entry]) -> tuple[Catalogue, list[Lesson]]:
+    """The lessons' templates are views of the catalogue's."""
     lesson = functools.partial(_lesson, Library(library.path, tuple(entries[:_OTHERS])))
     missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
     learnt = dict(zip((entry.id for entry in missing), parallel_map(lesson, missing, "Learning", 30), strict=True))
-    return [learnt.get(entry.id) or lesson(entry) for entry in entries]
+    lessons = [learnt.pop(entry.id, None) or _in_use.get(entry.id) or lesson(entry) for entry in entries]
+    catalogue = Catalogue.of([each.templates for each in lessons])
+    lessons = [attrs.evolve(each, templates=catalogue.part(index)) for index, each in enumerate(lessons)]
+    _in_use.update(zip((entry.id for entry in entries), lessons, strict=True))
+    return catalogue, lessons
 
 
 def _lesson(library: Library, entry: Entry) -> Lesson:

@@ -75,7 +75,7 @@ class Likeness:
         return _nats(difference(self._at(*one), self._at(*other), fixed_camera, mono))
 
     def around(self, shown: tuple[int, Floats], mono: bool, visible: Floats32) -> Floats:
-        """What one view tells against the same entry at every step of a turn, given how much of each cell is visible."""
+        """What one view tells against the same entry at each step of a turn, given how visible each cell is."""
         return _nats(difference(self._at(*shown), self._ring(shown[0]), False, mono, visible))
 
     def symmetry(self, entry: int) -> int:

@@ -73,7 +73,7 @@ def _modes(belief: Belief, evidence: Evidence, run: Candidates, state: State) ->
 
 
 def _blocked(evidence: Evidence, run: Candidates, angles_deg: Floats) -> Floats:
-    """(V,) kernel regression on how hidden the leader was. What hides one side is an obstacle further round that way."""
+    """(V,) kernel regression on how hidden the leader was. What hides one side stands further round that way."""
     leader = next((each for each in evidence.weighed[:1] if each.shown), None)
     hidden, centres = [], []
     for number, view in enumerate(run.views):

@@ -12,6 +12,7 @@ ROUGH = 80  # templates aligned roughly, from the shortlist
 FINE = 10  # of those, aligned finely
 MOST_FOR_ENTRY = 12, 3  # so that one round object does not fill either list
 CLOSE, MOST_CLOSE = 0.88, 32  # an entry that scores this share of the best is kept too: it may be a look-alike
+_GOOD, _MOST_GOOD, _SIZES = 0.3, 8, (-0.11, 0.0, 0.11)
 PLAY_DEG = 9.0  # how far a view may disagree with a yaw found in other views
 
 
@@ -32,10 +33,28 @@ class Scan:
         keep = place < MOST_FOR_ENTRY[1]
         close = (place == 0) & (score > CLOSE * score[0]) & (score > 0.4)
         order = order[(keep & (keep.cumsum() <= FINE)) | (close & (close.cumsum() <= MOST_CLOSE))]
-        return rows[order], align.align(templates, rows[order], fits[order], turns[order], self.pyramid, fine=True)
+        rows, turns = rows[order], turns[order]
+        return rows, self._settled(rows, fits[order], turns)
+
+    def _settled(self, rows: Ints, fits: Floats32, turns: Floats32) -> Floats32:
+        """Fine fits. Size and turn can stand in for each other, so good fits are also started again at other sizes."""
+        templates, score = self._catalogue.templates, fits[:, align.SCORE]
+        again = np.repeat(np.flatnonzero(score > max(0.8 * score.max(), _GOOD))[:_MOST_GOOD], len(_SIZES))
+        starts = fits[again]
+        starts[:, align.SCALE] = np.resize(_SIZES, len(again))
+        starts[:, align.TURN] = turns[again].mean(1)
+        fits = np.vstack([fits, align.align(templates, rows[again], starts, turns[again], self.pyramid, fine=False)])
+        which = np.r_[np.arange(len(rows)), again]
+        # Of each row's rough fits, the best two go on.
+        order = np.lexsort((-fits[:, align.SCORE], which))
+        order = order[np.arange(len(order)) - np.searchsorted(which[order], which[order]) < 2]
+        which = which[order]
+        fits = align.align(templates, rows[which], fits[order], turns[which], self.pyramid, fine=True)
+        order = np.lexsort((-fits[:, align.SCORE], which))
+        return np.asarray(fits[order[np.searchsorted(which[order], np.arange(len(rows)))]])
 
     def seek(self, entries: Ints, angles_deg: Floats, hints: Floats32) -> tuple[Ints, Floats32]:
-        """The best fit of each entry showing a given angle: near its (N, 3) hinted place, or where the search put it."""
+        """Each entry's best fit at a given angle: near its (N, 3) hinted place, or where the search put it."""
         templates = self._catalogue.templates
         nearest = [self._catalogue.nearest(entry, angles_deg[index, None]) for index, entry in enumerate(entries)]
         rows, turn = (np.concatenate(column) for column in zip(*nearest, strict=True))
@@ -45,7 +64,7 @@ class Scan:
         both = align.align(templates, np.tile(rows, 2), np.vstack(starts), np.tile(turns, (2, 1)), self.pyramid, False)
         both = both.reshape(2, len(rows), -1)
         better = both[both[..., align.SCORE].argmax(0), np.arange(len(rows))]
-        return rows, align.align(templates, rows, better, turns, self.pyramid, fine=True)
+        return rows, self._settled(rows, better, turns)
 
     def _place_in_entry(self, rows: Ints) -> Ints:
         """How many earlier rows belong to the same entry."""

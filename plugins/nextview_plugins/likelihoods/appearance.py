@@ -26,7 +26,6 @@ from nextview import (
 from nextview_plugins.appearance import advice, changes
 from nextview_plugins.appearance.bare import BareTable, is_blank
 from nextview_plugins.appearance.candidates import Candidates, View
-from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.compare import cell_places
 from nextview_plugins.appearance.evidence import Evidence, Scales
 from nextview_plugins.appearance.lessons import lessons_of
@@ -68,10 +67,8 @@ class Appearance:
         library = context.library
         numbers = np.flatnonzero([bool(entry.photos) for entry in library.entries])
         self._entries = [library.entries[number] for number in numbers]
-        lessons = lessons_of(library, self._entries)
-        self._catalogue = Catalogue.of([lesson.templates for lesson in lessons])
-        self._lessons = [attrs.evolve(lesson, templates=self._catalogue.part(i)) for i, lesson in enumerate(lessons)]
-        self._symmetry = np.array([lesson.symmetry for lesson in lessons])
+        self._catalogue, self._lessons = lessons_of(library, self._entries)
+        self._symmetry = np.array([lesson.symmetry for lesson in self._lessons])
         self._shortlist = Shortlist(self._catalogue.templates)
         self._likeness = Likeness(self._catalogue)
         self._bare = BareTable(self._catalogue.templates)
@@ -84,7 +81,7 @@ class Appearance:
         objects = np.array([names[entry.name] for entry in self._entries])
         share = (1 - settings.strangers) / len(names) / np.bincount(objects)[objects] / len(GRID_DEG)
 
-        def column(each_entry: Sequence[float] | Floats, empty: float, unknown: float) -> np.ndarray:
+        def column(each_entry: np.ndarray, empty: float, unknown: float) -> np.ndarray:
             return np.append(np.repeat(each_entry, len(GRID_DEG)), [empty, unknown])
 
         yaws_deg = np.where(self._symmetry[:, None] > 0, GRID_DEG, np.nan)
@@ -119,7 +116,8 @@ class Appearance:
         run.bare += _BARE if bare else _NOT_BARE
         run.mono = pyramid.mono
         run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid), sighting))
-        changes.check(run.candidates, self._likeness)
+        # After one restart, a further swap is weighed as a bystander is, so that a run always ends.
+        changes.check(run.candidates, self._likeness, may_restart=not state.restarts)
         run.evidence = run.scales.evidence()
         table = yaw_table(run.evidence, run.candidates, self._likeness, run.mono)
         before, run.total = run.total, np.append(table, [run.bare, run.evidence.stranger])

@@ -6,7 +6,7 @@ _PEAK_DEG = 15.0
 
 
 class Interpolate:
-    """The mean of the belief's peak, which lies between the hypotheses' yaws, and the whole belief's spread about it."""
+    """The mean of the belief's peak, between the hypotheses' yaws, and the whole belief's spread about it."""
 
     def __init__(self, settings: NoSettings, context: Context) -> None:
         pass
