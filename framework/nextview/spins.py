@@ -16,6 +16,7 @@ EMPTY_TABLE = "empty"  # the stem of a photo of the bare table, beside a spin's 
 MAX_PHOTOS = 720
 
 _NUMBERED = re.compile(r"(?P<before>.*?)(?P<number>(?:(?:^|(?<=__))-)?\d+(?:[.,]\d+)?)(?P<after>\D*)")
+_CAMERA_NAME = re.compile(r"(IMG_|_MG_|_DSC|DSC[_0NF]|GOPR|DJI_)\d{4}", re.IGNORECASE)  # a count of shots
 
 
 def listing(folder: Path) -> list[Path]:
@@ -71,7 +72,8 @@ def _angles_deg(photos: Sequence[Path]) -> list[float] | None:
         return None
     numbers = [float(m["number"].replace(",", ".")) for m, s in zip(matches, shapes, strict=True) if m and s == shape]
     steps = np.diff(np.unique(numbers))
-    counting = len(steps) > 0 and np.median(steps) == 1 and np.ptp(numbers) < 300
+    from_camera = all(_CAMERA_NAME.fullmatch(path.stem) for path in photos) and np.ptp(numbers) < 180
+    counting = from_camera or (len(steps) > 0 and np.median(steps) == 1 and np.ptp(numbers) < 300)
     in_degrees = shape[1].strip(" _-") in ("deg", "degrees", "°")
     if not in_degrees and not counting and max(map(abs, numbers)) > 720:
         return None  # times of day, or the like
@@ -80,7 +82,7 @@ def _angles_deg(photos: Sequence[Path]) -> list[float] | None:
         raise NextviewError(f"{odd} is not numbered like the photos beside it; rename it to its angle, or move it")
     if in_degrees or not counting:
         return numbers
-    if steps.max() > 1:
+    if len(set(steps)) > 1:
         missing = np.unique(numbers)[steps.argmax()] + 1
         raise NextviewError(
             f"the photos in {photos[0].parent} count up but skip {missing:g}, so the turn may be uneven; "

@@ -22,6 +22,10 @@ def spin(folder, *names):
         ("mug-000.tif mug-120.tif mug-240.tif", [0, 120, 240]),
         ("1.jpg 2.jpg 3.jpg 4.jpg", [0, 90, 180, 270]),
         ("IMG_0412.JPG IMG_0413.JPG IMG_0414.JPG", [0, 120, 240]),
+        ("IMG_0412.JPG IMG_0414.JPG IMG_0416.JPG", [0, 120, 240]),
+        ("IMG_0412.JPG", [0]),
+        ("IMG_0000.JPG IMG_0090.JPG IMG_0180.JPG", [0, 90, 180]),
+        ("mug_0000.png mug_0020.png mug_0040.png", [0, 20, 40]),
         ("IMG_20260102_101500.jpg IMG_20260102_101507.jpg IMG_20260102_101519.jpg", [0, 120, 240]),
         ("back.webp front.webp", [0, 180]),
         ("140.jpg", [140]),
@@ -46,6 +50,7 @@ def test_360_repeats_0_and_litter_is_ignored(tmp_path):
     ("names", "cause"),
     [
         ("1.jpg 2.jpg 3.jpg 5.jpg 6.jpg", "skip 4"),
+        ("IMG_0412.JPG IMG_0415.JPG IMG_0417.JPG IMG_0419.JPG", "skip 413"),
         ("000.jpg 020.jpg 040.jpg cover.jpg", "cover.jpg"),
         ("000.jpg 020.jpg 020.png", "020"),
         ("000.jpg 020.jpg 20.jpg 40.jpg", "both name the angle 20"),
