@@ -81,6 +81,11 @@ def test_library_lists_and_forgets(nextview):
         nextview("identify", "small", "case1")
 
 
+def test_teaching_or_forgetting_one_resting_pose_says_which(nextview):
+    assert nextview("teach", "posed", "objects/pea can", "--pose", "lying") == "taught pea can (lying): 18 photos\n"
+    assert nextview("library", "posed", "--forget", "pea can", "--pose", "lying") == "forgot pea can (lying)\n"
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

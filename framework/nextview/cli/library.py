@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from nextview import teaching
-from nextview.cli.output import describe_sources, print_json
+from nextview.cli.output import describe_name, describe_sources, print_json
 from nextview.errors import NextviewError
 from nextview.library import Library
 
@@ -26,8 +26,7 @@ def library(path: Path, /, *, forget: tuple[str, ...] = (), pose: str | None = N
             ]
         )
     elif forget:
-        print("\n".join(f"forgot {name}" for name in forget))
+        print("\n".join(f"forgot {describe_name(name, pose)}" for name in forget))
     else:
         for entry in snapshot.entries:
-            pose = f" ({entry.resting_pose})" if entry.resting_pose else ""
-            print(f"{entry.name}{pose}: {describe_sources(entry)}")
+            print(f"{describe_name(entry.name, entry.resting_pose)}: {describe_sources(entry)}")

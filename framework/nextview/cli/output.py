@@ -13,15 +13,17 @@ def print_json(value: object) -> None:
     print(json.dumps(value, default=attrs.asdict, allow_nan=False), flush=True)
 
 
+def describe_name(name: str, resting_pose: str | None) -> str:
+    return f"{name} ({resting_pose})" if resting_pose else name
+
+
 def describe_sources(entry: Entry) -> str:
     return " and ".join([f"{len(entry.photos)} photos"] * bool(entry.photos) + ["a surface"] * bool(entry.surface))
 
 
 def describe(decision: Decision) -> str:
     """A decision in one line, for people."""
-    answer = decision.object or decision.outcome
-    if decision.resting_pose:
-        answer += f" ({decision.resting_pose})"
+    answer = describe_name(decision.object or decision.outcome, decision.resting_pose)
     facts = [f"confidence {decision.confidence:.3f}"]
     if decision.outcome == "undecided":
         facts = [", ".join(f"{name} {p:.2f}" for name, p in decision.candidates.items())]

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Literal
 
 from nextview import teaching
-from nextview.cli.output import describe_sources
+from nextview.cli.output import describe_name, describe_sources
 from nextview.config import RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.session import opened, to_the_end
@@ -33,7 +33,7 @@ def teach(
 
     Args:
         library: The library's folder; made if it is absent.
-        paths: An object's folder of photos, a folder of such folders, or a folder of NAME__ANGLE photos.
+        paths: An object's folder of photos, a mesh, a folder of either, or a folder of NAME__ANGLE photos.
         rig: A rig's config. The object on its table is spun and photographed, in place of any paths. A simulated
             rig needs no --name, and then teaches all its objects.
         name: The name for a single object, in place of its folder's.
@@ -70,7 +70,7 @@ def teach(
             replace=replace,
         )
     for entry in taught.entries:
-        print(f"taught {entry.name}: {describe_sources(entry)}")
+        print(f"taught {describe_name(entry.name, entry.resting_pose)}: {describe_sources(entry)}")
     for advice in taught.advice:
         print(f"note: {advice.text}", file=sys.stderr)
 
