@@ -1,7 +1,6 @@
 """Where episodes come from: a folder of recordings, or the simulator."""
 
 import json
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -16,7 +15,7 @@ from nextview.parallel import parallel_map
 from nextview.registry import Registry
 from nextview.rig import Camera, DriverContext, Rig, Simulated
 from nextview.settings import structure, unknown_name
-from nextview.sources import Source
+from nextview.sources import Source, checked_name
 
 MAX_EPISODES = 100_000
 
@@ -29,7 +28,10 @@ _LESSON_SHARES = 16
 class Truth:
     """One object in an episode."""
 
-    object: str | None = attrs.field(metadata={"doc": "the object's name, or null if it was never taught"})
+    object: str | None = attrs.field(
+        converter=attrs.converters.optional(checked_name),
+        metadata={"doc": "the object's name, or null if it was never taught"},
+    )
     yaw_deg: float | None = None
     pose: tuple[tuple[float, float, float, float], ...] | None = None
     symmetry: int | None = None
@@ -132,9 +134,7 @@ def _truths(listed: object, where: str) -> tuple[Truth, ...]:
     truths = [structure(Truth, {key: each[key] for key in fields if key in each}, where) for each in listed]
     if len(truths) > 1 and not all(each.pose for each in truths if each.object):
         raise NextviewError(f"{where} has several objects, so each taught one needs a pose")
-    return tuple(
-        attrs.evolve(each, object=each.object and unicodedata.normalize("NFC", each.object)) for each in truths
-    )
+    return tuple(truths)
 
 
 def _on_disk(source: Source, folder: Path) -> Source:

@@ -175,6 +175,7 @@ def test_a_bad_command_is_refused_in_one_line_before_any_work(words, message, tm
         ('{"z": []}', "lists 'z', which is not in"),
         ('{"a": {"object": "carton"}}', "must be a list"),
         ('{"a": [{"object": "carton", "yaw_deg": "left"}]}', "yaw_deg must be a number"),
+        ('{"a": [{"object": ""}]}', "a name must have 1 to"),
         ('{"a": [{"object": "cartn"}]}', "did you mean 'carton'"),
     ],
 )
