@@ -52,7 +52,10 @@ async def ended(
 
 
 async def _suspect_the_table(views: Sequence[View], look_again: LookAgain) -> None:
-    """Raise if most views, each taken alone, show one taught object, but at yaws that no true turn would give."""
+    """Raise if most views, each taken alone, show one taught object, but at yaws that no true turn would give.
+
+    A likelihood's own check needs two clear views, so it misses a part that is partly hidden.
+    """
     alone = [each for view in views for each in await look_again(_ONE_LOOK, *view) if each.object and each.symmetry]
     if len(alone) >= max(_LEAST_WITNESSES, len(views) / 2) and len({(d.object, d.resting_pose) for d in alone}) == 1:
         yaws_deg = np.array([each.yaw_deg for each in alone], np.float64)

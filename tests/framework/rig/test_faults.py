@@ -154,3 +154,15 @@ def test_a_table_that_does_not_turn_as_told_is_noticed_from_the_images(start, be
         assert client.all("state")[-1]["state"] == "idle"
         for bench.on_table in ("stranger", "another stranger", None):
             assert client.run(max_error=1e-4)["decisions"][0]["object"] is None
+
+
+def test_a_table_that_turns_the_wrong_way_is_noticed_though_the_part_is_partly_hidden(start, bench, client):
+    def behind_a_post(look=bench.webcam.look):
+        image = look().copy()
+        image[:, 85:135] = 20, 90, 40
+        return image
+
+    bench.webcam.look, bench.true_deg = behind_a_post, lambda shaft: -shaft
+    with start():
+        client.online()
+        assert "not turned as commanded" in client.run(max_error=1e-4)["error"]
