@@ -40,8 +40,8 @@ def compare(name, tables, episodes):
 
 
 def main(path, episodes="4400"):
-    compare("far side", far_side_table(), int(episodes) // 8)
-    compare("decoys", decoy_table(), int(episodes) // 8)
+    compare("far side", far_side_table(), int(episodes) // 4)
+    compare("decoys", decoy_table(), int(episodes) // 4)
     with np.load(path) as arrays:
         compare(Path(path).name, [arrays[key] for key in ("likelihood", "move_cost", "decision_cost")], int(episodes))
 

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 import nextview
-from nextview import Frame, Layout, MethodChoice, Plugin, Recogniser, Region, Request, Rig, geometry
+from nextview import Frame, Layout, MethodChoice, Plugin, Recogniser, Region, Request, Rig, Setup, geometry
 from nextview.render import Scene
 from nextview_drivers.sim import SimSettings
 from nextview_drivers.sim.table import Table
@@ -70,6 +70,13 @@ class Viewsphere:
 
     close = halt = open
 
+    @property
+    def positioner(self):
+        return self
+
+    async def next_scene(self):
+        return Setup(self.layout(), has_depth=True)
+
     def layout(self):
         return Layout.sphere(np.array([each.viewpoint.world_from_camera for each in self.sightings]), start=self.start)
 
@@ -77,7 +84,7 @@ class Viewsphere:
         return viewpoint
 
     async def capture(self, viewpoint, after_s):
-        return Segmented(region=self.sightings[viewpoint.index].region)
+        return Segmented(np.zeros((1, 1), np.uint8), region=self.sightings[viewpoint.index].region)
 
 
 def registry():
@@ -109,9 +116,7 @@ def run_scenes(library, tree, name, starts, scenes):
             for start in rng.permutation([at for at, each in enumerate(views) if len(each.region.points_m)])[:starts]:
                 for policy, recogniser in enumerate(recognisers):
                     camera = Viewsphere(views, start)
-                    [decision] = nextview.identify(
-                        recogniser, Rig("", camera, camera), request=Request(interest=(name,))
-                    )
+                    [decision] = nextview.identify(recogniser, Rig("", camera), request=Request(interest=(name,)))
                     said = 1 + round(decision.yaw_deg / 60) if decision.object else 0
                     rows.append((policy, truth, said, len(decision.views), np.radians(decision.travel_deg)))
     return rows

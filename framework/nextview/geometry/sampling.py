@@ -12,6 +12,7 @@ from nextview.geometry.transforms import unit
 _SAMPLES = 5000
 _FINEST_M = 0.0025  # no depth camera over a table resolves more
 _SHEET_M = 0.0007
+_UNPAINTED = 185  # the grey of a face that has neither the texture nor a colour
 _DRAWS = 60_000
 _RAYS = 6  # from each side of each sample
 
@@ -63,13 +64,15 @@ def _from_mesh(surface: Surface, rng: np.random.Generator) -> tuple[Floats, Floa
         return np.asarray(weights @ values[surface.faces[faces]])[:, 0]  # type: ignore[index]
 
     points, normals, colours = blend(surface.vertices), unit(crossed[faces]), np.full((_DRAWS, 3), np.nan)
+    if surface.colours is not None:
+        colours = blend(surface.colours.astype(float))
     if surface.texture is not None and surface.uv is not None:
         height, width = surface.texture.shape[:2]
-        u, v = np.nan_to_num(blend(surface.uv)).T % 1
+        printed = np.isfinite(uv := blend(surface.uv)).all(1)
+        u, v = uv[printed].T % 1
         texture = cv2.blur(surface.texture, (3, 3))
-        colours = texture[((1 - v) * (height - 1)).round().astype(int), (u * (width - 1)).round().astype(int)]
-    elif surface.colours is not None:
-        colours = blend(surface.colours.astype(float))
+        colours[np.isnan(colours)] = _UNPAINTED
+        colours[printed] = texture[((1 - v) * (height - 1)).round().astype(int), (u * (width - 1)).round().astype(int)]
     spacing = max(float(np.sqrt(1.3 * areas.sum() / _SAMPLES)), _FINEST_M)
     # The two sides of a thin wall, and the faces at a corner, stay apart.
     axis = np.abs(normals).argmax(1)

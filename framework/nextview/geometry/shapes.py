@@ -17,7 +17,7 @@ from nextview.geometry.surfaces import Surface
 from nextview.geometry.transforms import apply, rigid
 from nextview.library import Arrays, Entry, Library
 
-_VERSION = 3  # of what is cached
+_VERSION = 4  # of what is cached
 _MAX_CELLS = 400_000
 _LEAST_SAMPLES = 40
 _MAX_TWINS = 72

@@ -28,7 +28,7 @@ class Surface:
     vertices: Floats  # (N, 3)
     faces: Ints | None = None  # (F, 3)
     colours: Image | None = None  # (N, 3)
-    uv: Floats | None = None  # (N, 2), with v up
+    uv: Floats | None = None  # (N, 2), with v up; NaN where `colours` hold instead
     texture: Image | None = None  # (H, W, 3)
     normals: Floats | None = None  # (N, 3) outwards, for a cloud that has them
 

@@ -14,7 +14,7 @@ from nextview import Bools, Context, Floats, Ints, Library, geometry, progress
 from nextview_plugins.fitting import confidence, evidence, looks, pairs
 from nextview_plugins.fitting.evidence import View
 
-_VERSION = 2  # of what is cached
+_VERSION = 3  # of what is cached
 _GATES_M = np.array([0.015, 0.01, 0.008, 0.006, 0.006, 0.005])
 _ALIGNED_POINTS = 350
 _PARTNERS, _PROBES = 110, 56

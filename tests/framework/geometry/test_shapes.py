@@ -77,3 +77,13 @@ def test_a_viewsphere_faces_its_centre_and_keeps_above_the_least_height():
     poses = geometry.viewsphere((0.1, 0, 0), 1.0, 42, min_height_m=0.5)
     assert len(poses) == 24
     assert np.allclose(poses[:, :3, 3] + poses[:, :3, 2], (0.1, 0, 0))
+
+
+def test_faces_without_texture_coordinates_keep_their_vertex_colours():
+    box = surface(block((0.1, 0.1, 0.1)))
+    uv = np.where(box.vertices[:, 2:] > 0, np.full((8, 2), 0.5), np.nan)
+    mixed = geometry.Surface(
+        box.vertices, box.faces, np.full((8, 3), 40, np.uint8), uv, np.full((4, 4, 3), 200, np.uint8)
+    )
+    field = geometry.Shape.from_surface(mixed).field
+    assert np.allclose(field.colours[:, 0], np.where(field.normals[:, 2] > 0.9, 200, 40))
