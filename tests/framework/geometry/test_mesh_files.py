@@ -45,7 +45,7 @@ def without_its_mtl(path):
 
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    return record(tmp_path_factory.mktemp("scene"), laid(body("step", 0.05, 0, 70)), (20, 26, 33))
+    return record(tmp_path_factory.mktemp("scene"), laid(body("step", 0.05, 0, 70)), (22, 26, 33))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_every_way_of_saving_a_shape_gives_its_pose_in_the_files_own_frame(
     library = nextview.teach(tmp_path / "library", tmp_path / file).library
     [decision] = nextview.identify(library, recording)
     assert decision.object == (tmp_path / file).stem
-    assert error_m(library, decision, body("step", 0.05, 0, 70).pose @ np.linalg.inv(file_from_step)) < 0.005
+    assert error_m(library, decision, body("step", 0.05, 0, 70).pose @ np.linalg.inv(file_from_step)) < 0.003
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"# caf\xe9\n"])

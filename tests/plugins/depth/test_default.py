@@ -31,7 +31,7 @@ def test_objects_are_found_in_any_resting_pose_and_twice_over(library):
 
 
 def test_touching_leaning_and_stacked_objects_are_told_apart(library):
-    bodies = body("box", 0, 0.085, 0, 90), body("tin", 0, 0, z=0.05), body("step", 0, -0.14, 0, -25), body("cone", 0.12)
+    bodies = body("box", 0, 0.085, 0, 90), body("tin", 0, 0, z=0.05), body("step", 0, -0.16, 0, 25), body("cone", 0.12)
     assert found(library, search(library, laid(*bodies, start=20)), bodies)
 
 
