@@ -112,9 +112,15 @@ class _Checked:
 
 
 def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Checked:
-    for photo in (*source.photos.values(), source.empty_table):
-        if isinstance(photo, Path):
-            read_image(photo, long_side=64)
+    files = [photo for photo in source.photos.values() if isinstance(photo, Path)]
+    shapes = {file: read_image(file, long_side=128).shape for file in files}
+    aspects = sorted((shape[1] / shape[0], file) for file, shape in shapes.items())
+    for aspect, file in aspects:
+        usual, other = aspects[len(aspects) // 2]
+        if abs(aspect / usual - 1) > 0.03:
+            raise NextviewError(f"{file} has another shape than {other.name}; turn it, crop it alike, or remove it")
+    if isinstance(source.empty_table, Path):
+        read_image(source.empty_table, long_side=64)
     surface, note = source.surface_m(units)
     if surface is None and source.frames:
         turned = {angle - reference_yaw_deg: frame for angle, frame in source.frames.items()}
