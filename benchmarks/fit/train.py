@@ -66,9 +66,13 @@ def loss_of(net, batch):
     turning = (scores.masked_fill(~right, -1e4).logsumexp(2) - turned) * (turned > -1e3)
     # The sums would be as good if every ratio were higher; a run also needs a wrong candidate to stay low by itself.
     wrong = functional.softplus(ratios[..., 0] - 1) * (~batch["right"] & batch["proposed"].any(2))[..., None]
+    # A part in another size, which is never proposed here, must not look better than the part itself.
+    own = ratios[..., 0].masked_fill(~batch["turned_right"][..., None], -1).amax(1, keepdim=True)
+    resized = (ratios[..., 0] - own.detach()).relu() * ~batch["proposed"].any(2, keepdim=True) * (own > 3)
     # Ratios far beyond what any decision needs would let one view outvote the rest.
     extreme = (ratios - 16).relu().square()
-    return naming.mean() + 0.3 * turning.clamp(max=12).mean() + 0.03 * wrong.mean() + 2e-3 * extreme.mean()
+    penalties = 0.03 * wrong.mean() + 0.5 * resized.mean() + 2e-3 * extreme.mean()
+    return naming.mean() + 0.3 * turning.clamp(max=12).mean() + penalties
 
 
 def main(work, output, epochs=16):

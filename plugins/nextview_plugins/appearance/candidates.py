@@ -26,10 +26,15 @@ class Look:
     row: int
     fit: Floats32  # (6,) see `align`
     shows_deg: float
+    box: list[float]  # where it lies in the frame: u, v, width, height
     same: float  # log-likelihood ratio that the object is there
     alike: float  # log-likelihood ratio that a look-alike is
     inside: Floats32  # (cells, cells) how much of each cell is the object
     agrees: Floats32  # (cells, cells) from 0 where it is hidden or different, to 1
+
+    def overlaps(self, other: "Look") -> bool:
+        """Whether the two explain the same pixels."""
+        return all(abs(self.box[k] - other.box[k]) < 0.3 * max(self.box[k + 2], other.box[k + 2]) for k in (0, 1))
 
     @cached_property
     def visible(self) -> float:
@@ -127,11 +132,13 @@ class Candidates:
         comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid)
         shows_deg = self.catalogue.templates.angle_deg[rows] + fits[:, align.TURN]
         inside, agrees = comparison.maps[..., MASK], (1.3 - 2 * comparison.maps[..., UNLIKE]).clip(0, 1)
+        boxes = self.catalogue.templates.box[rows]
+        boxes[:, :2] += fits[:, :2]
         ratios = verify(comparison)
         if self.opinion and len(asked := np.flatnonzero(ratios[:, 0] > _PROMISING)):
             visible = ((inside > 0.7) * agrees)[asked]
             ratios[asked] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)[:, None]
         return [
-            Look(int(rows[i]), fits[i], float(shows_deg[i]), float(same), float(alike), inside[i], agrees[i])
-            for i, (same, alike) in enumerate(ratios)
+            Look(int(rows[i]), fits[i], float(shows_deg[i]), boxes[i].tolist(), same, alike, inside[i], agrees[i])
+            for i, (same, alike) in enumerate(ratios.tolist())
         ]

@@ -30,8 +30,8 @@ def check(run: Candidates, likeness: Likeness, may_restart: bool) -> None:
             continue
         turned_deg = float(wrap_deg(run.views[last].angle_deg - run.views[view].angle_deg))
         slip_deg = abs(run.apart_deg(now.entry, look.shows_deg - turned_deg, then.shows_deg))
-        # An object off the axis is seen askew, and a nearly symmetric one may fit best at a wrong yaw.
-        askew_deg = 60 * abs(look.fit[align.U] - then.fit[align.U])
+        # An object off the axis is seen askew, size can stand in for turn, and a near symmetry may mislead.
+        askew_deg = float(np.abs(look.fit - then.fit)[[align.U, align.SCALE]] @ [60, 60])
         if SLIP_DEG + askew_deg < slip_deg < 180 - 2 * SLIP_DEG and not (explained and slip_deg > 2 * SLIP_DEG):
             expected = np.array([then.shows_deg + turned_deg, look.shows_deg - turned_deg])
             seen = np.array([look.shows_deg, then.shows_deg])

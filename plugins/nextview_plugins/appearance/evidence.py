@@ -24,7 +24,7 @@ from nextview_plugins.appearance.placement import BYSTANDER, CENTRAL, RESIZED, P
 from nextview_plugins.appearance.templates import MARGIN
 from nextview_plugins.appearance.verifier import MISS
 
-_SHOWN = 1.5  # the log ratio from which a look's place means something
+_SHOWN, _PLAIN = 1.5, 7.5  # the log ratios from which a look's place means something, and its identity
 _TWIN = 5.0  # nats in each view by which two templates of one shape may differ
 _STRANGER_ODDS = np.log(4)  # `resized` counts against taught objects, and strangers are rarer than those
 _SURELY_CENTRAL = -6.0  # the log share of the bystander's explanation
@@ -37,7 +37,8 @@ class Calibration:
 
     close_deg: float = 26.0  # views this near share most of their mistakes
     boldness: float = 1.0  # taken from a look-alike's ratio in a good look; the fitted episodes are full of look-alikes
-    caution: float = 1.0  # added to it instead, where another taught object fits the same view
+    caution: float = 0.5  # added to it instead, where another taught object fits the same view
+    mono_caution: float = 2.0  # added in each look, and once more, without colour: far more things look alike then
     bystanders: float = 0.25  # taught objects beside the centre, for each one at it
     resized: float = 0.1  # strangers that are a taught object in another size, likewise
     least_density: float = -2.0  # log density below which a place is an accident, given the other views
@@ -98,6 +99,8 @@ class Scales:
         # What surely stands at the centre is in the place of every candidate for the centre.
         at_centre = np.logaddexp.reduce(beside[shares[:, BYSTANDER] < _SURELY_CENTRAL] + self._each, initial=0)
         crowd = np.maximum(self._crowd(weighed, passing + self._each), at_centre)
+        entries = np.array([each.candidate.entry for each in weighed])
+        crowd = np.where(entries[:, None] == entries, crowd, 0).max(1)  # an object stands in one place, at any yaw
         # One candidate stands for all the yaws that its symmetry makes equal.
         folds = np.log([self._run.symmetry[w.candidate.entry] or YAWS for w in weighed])
         scores = same + shares[:, CENTRAL] - crowd + folds
@@ -120,7 +123,8 @@ class Scales:
     def _weigh(self, candidate: Candidate) -> Weighed:
         views = self._run.views
         same, alike = [MISS] * len(views), [MISS] * len(views)
-        width = round(float(self._templates.width[candidate.looks[candidate.best].row]), 2)
+        first, end = self._run.catalogue.first[candidate.entry : candidate.entry + 2]
+        width = round(float(self._templates.width[first:end].max()), 2)
         placement = Placement.prior(max(width, 0.05), self._run.fixed_camera)
         shown, shares = list[int](), [self._shares(placement)]
         for view, look in sorted(candidate.looks.items(), key=lambda item: -item[1].same):
@@ -140,6 +144,10 @@ class Scales:
         # Of two close views, the one that says more about a look-alike counts in full, be it for or against.
         telling = sorted(shown, key=lambda view: -abs(same[view] - alike[view]))
         found = self._sum(telling, same)
+        # Slivers can keep matching a stranger, whereas a taught object shows plainly sooner or later.
+        sliver = sum(same[view] - alike[view] for view in shown if same[view] < _PLAIN)
+        doubt = max(sliver - 2.5, 0) + (0.7 * max(len(shown) - 2, 0) if max(same) < _PLAIN else 0)
+        doubt += CALIBRATION.mono_caution * self._mono(candidate)
         beside = found + shares[-1][BYSTANDER]
         passing = [
             self._sum(shown[:count], same)
@@ -151,17 +159,23 @@ class Scales:
             candidate,
             tuple(shown),
             found + self._sum(hidden, same),
-            self._sum(telling, alike) + self._sum(hidden, alike),
+            self._sum(telling, alike) + self._sum(hidden, alike) + doubt,
             beside,
             max([beside, *passing]),
             shares[-1],
         )
 
+    def _mono(self, candidate: Candidate) -> bool:
+        view = candidate.best
+        return bool(self._templates.mono[candidate.looks[view].row] or self._run.views[view].scan.pyramid.mono)
+
     def _boldness(self, candidate: Candidate, view: int) -> float:
         """Where another taught object also fits, things that look like this one are common, among strangers too."""
-        others = (
-            each.looks[view].same for each in self._run.all if each.entry != candidate.entry and view in each.looks
-        )
+        look = candidate.looks[view]
+        if self._mono(candidate):
+            return -CALIBRATION.mono_caution
+        rivals = (each.looks[view] for each in self._run.all if each.entry != candidate.entry and view in each.looks)
+        others = [each.same for each in rivals if each.same > 5 and each.overlaps(look)]
         crowded = min(max((max(others, default=0) - 5) / 3, 0), 1)
         return CALIBRATION.boldness * (1 - crowded) - CALIBRATION.caution * crowded
 
@@ -184,11 +198,7 @@ class Scales:
             here = [index for index, each in enumerate(weighed) if view in each.shown]
             if here:
                 looks = [weighed[index].candidate.looks[view] for index in here]
-                boxes = self._templates.box[[look.row for look in looks]]
-                centres = boxes[:, :2] + [look.fit[:2] for look in looks]
-                together = (
-                    np.abs(centres[:, None] - centres) < 0.3 * np.maximum(boxes[:, None, 2:], boxes[:, 2:])
-                ).all(2)
+                together = [[one.overlaps(other) for other in looks] for one in looks]
                 rivals = np.logaddexp.reduce(np.where(together, bystanders[here], -np.inf), 1)
                 crowd[here] = np.minimum(crowd[here], np.logaddexp(0, rivals))
         return crowd

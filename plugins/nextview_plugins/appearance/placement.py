@@ -12,6 +12,7 @@ Each prior is a mixture of Gaussians, so each is a bank of Kalman filters.
 
 import functools
 import itertools
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
@@ -23,7 +24,8 @@ CENTRAL, RESIZED, BYSTANDER = range(3)
 RISE, RISE_SD = 0.4, 0.15  # the sine of the camera's elevation, on usual rigs
 LOOM, LOOM_SD = 0.75, 0.25  # the frame's width at the axis, over the distance to it
 _NUDGES = ((0.4, (0.004, 0.004, 0.008)), (0.35, (0.018, 0.018, 0.045)), (0.25, (0.06, 0.055, 0.09)))  # share, sd
-_ORBITS = (0.06, 0.27)  # sd in widths of the object: placed with care, and by hand
+# Share, radius and sd, in widths of the object: placed with care, and by hand up to half a width off the axis.
+_ORBITS = ((0.4, 0.0, 0.06), (0.3, 0.0, 0.16), (0.3, 0.36, 0.11))
 _OTHER_SIZES = ((-0.25, 0.07), (-0.12, 0.02), (0.12, 0.02), (0.25, 0.07))  # log scale and its sd
 _GAP = 0.11  # from the axis to a bystander's near side
 
@@ -44,15 +46,16 @@ class Placement:
         rows = []
         nudges = ((1.0, _NUDGES[0][1]),) if fixed_camera else _NUDGES
         for (share, nudge), way in itertools.product(nudges, (-1.0, 1.0)):
-            for orbit in _ORBITS:
-                spread = [orbit * width] * 4
-                rows.append((CENTRAL, way, share / 4, [0] * 7, [*nudge, *spread]))
-                for size, size_sd in _OTHER_SIZES if fixed_camera else ():
-                    rows.append((RESIZED, way, share / 16, [0, 0, size, 0, 0, 0, 0], [*nudge[:2], size_sd, *spread]))
+            for part, radius, sd in _ORBITS:
+                for each, offset, spread in _ring(radius * width, sd * width, 8):
+                    rows.append((CENTRAL, way, share * part * each / 2, [0, 0, 0, *offset], [*nudge, *spread]))
+            for size, size_sd in _OTHER_SIZES if fixed_camera else ():
+                rows.append(
+                    (RESIZED, way, share / 8, [0, 0, size, 0, 0, 0, 0], [*nudge[:2], size_sd, *[0.2 * width] * 4])
+                )
             radius = width / 2 + _GAP
-            for angle in np.arange(10) * np.pi / 5:
-                mean = [0, 0, 0, radius * np.cos(angle), radius * np.sin(angle), 0, 0]
-                rows.append((BYSTANDER, way, share / 20, mean, [*nudge, *[0.25 * radius] * 2, *[0.7 * radius] * 2]))
+            for each, offset, spread in _ring(radius, 0.25 * radius, 10):
+                rows.append((BYSTANDER, way, share * each / 2, [0, 0, 0, *offset], [*nudge, *spread]))
         kinds, ways, shares, means, sds = map(np.array, zip(*rows, strict=True))
         return Placement(kinds, ways, np.log(shares), means, np.square(sds)[:, None] * np.eye(7))
 
@@ -76,3 +79,14 @@ class Placement:
         """(3,) of the places so far, for CENTRAL, RESIZED and BYSTANDER."""
         most = self.log_weight.max()
         return np.asarray(most + np.log(np.bincount(self.kind, np.exp(self.log_weight - most), 3) + 1e-30))
+
+
+def _ring(radius: float, sd: float, count: int) -> Iterator[tuple[float, list[float], list[float]]]:
+    """The shares, means and sds of the two offsets, for Gaussians that together make a ring."""
+    count = count if radius else 1
+    for angle in np.arange(count) * 2 * np.pi / count:
+        yield (
+            1 / count,
+            [radius * np.cos(angle), radius * np.sin(angle), 0, 0],
+            [sd, sd, *[np.hypot(sd, 0.7 * radius)] * 2],
+        )
