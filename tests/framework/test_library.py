@@ -69,7 +69,7 @@ def test_one_unreadable_photo_leaves_the_library_as_it_was(library, tmp_path):
 def test_forgetting_one_pose_or_the_whole_object(library, tmp_path):
     nextview.teach(library, write_spin(tmp_path / "side", 2), name="red", resting_pose="side")
     with pytest.raises(NextviewError, match="did you mean 'red'"):
-        nextview.forget(library, "red", "redd")
+        nextview.forget(library, "redd", "red")
     assert [entry.resting_pose for entry in nextview.forget(library, "red", resting_pose="side").entries] == [None]
     assert not nextview.forget(library, "red").entries
     assert not [*library.glob("objects/*"), *library.glob("cache/*")]

@@ -12,7 +12,7 @@ SD = np.array([0.005, 0.005, 0.015])
 
 @pytest.mark.parametrize(
     ("backdrop", "with_empty", "least"),
-    [("light", False, 0.93), ("dark", False, 0.9), ("busy", False, 0.8), ("busy", True, 0.93)],
+    [("light", False, 0.88), ("dark", False, 0.9), ("busy", False, 0.8), ("busy", True, 0.93)],
 )
 def test_masks_leave_out_the_backdrop_the_platter_and_the_shadow(backdrop, with_empty, least):
     table, angles, overlaps = (

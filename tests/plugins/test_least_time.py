@@ -8,7 +8,7 @@ from nextview_plugins.planners.least_time import LeastTime, LeastTimeSettings
 LAYOUT = Layout.ring(range(0, 360, 20))
 
 
-def plan(accuracy, layout=LAYOUT, belief=(0.5, 0.5)):
+def plan(accuracy, layout=LAYOUT, belief=(0.51, 0.49)):
     """`accuracy` maps a table angle to the chance that its view tells two objects apart."""
     right = np.array([accuracy.get(angle, 0.5) for angle in range(0, 360, 20)])
     model = ObservationModel(np.arange(2), np.array([[right, 1 - right], [1 - right, right]]).transpose(0, 2, 1))

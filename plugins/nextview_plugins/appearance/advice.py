@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from nextview import Advice, Entry, Floats32
+from nextview import Advice, Entry, Floats, Floats32
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.lessons import Lesson
 from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
@@ -26,7 +26,7 @@ def about_photos(entry: Entry, lesson: Lesson) -> Iterator[Advice]:
     burnt = ((crops[..., :3].min(3) > 250) & inside).sum((1, 2)) / area
     black = ((brightest < 12) & inside).sum((1, 2)) / area
 
-    def beside(values: Floats32) -> Floats32:
+    def beside(values: Floats) -> Floats:
         return np.asarray(np.median([np.roll(values, step) for step in (-2, -1, 1, 2)], 0))
 
     faults = {
@@ -88,9 +88,9 @@ def _thumbs(catalogue: Catalogue) -> Floats32:
     crops = catalogue.templates.crop
     small = cv2.resize(crops.reshape(-1, SIDE, 4), (_THUMB, len(crops) * _THUMB), interpolation=cv2.INTER_AREA)
     inside = small[..., 3:] / np.float32(255)
-    return np.asarray(np.dstack([(colours(small[..., :3]) - [4, 0, 0]) * inside, inside]), np.float32).reshape(
-        len(crops), -1
-    )
+    return np.asarray(
+        np.dstack([(colours(np.asarray(small[..., :3], np.uint8)) - [4, 0, 0]) * inside, inside]), np.float32
+    ).reshape(len(crops), -1)
 
 
 def _label(entry: Entry) -> str:

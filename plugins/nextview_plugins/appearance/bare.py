@@ -31,7 +31,7 @@ class BareTable:
             return True
         # Low down there is only the platter. Higher up the backdrop may be busy, but only an object is symmetric.
         feet, body = _upright(self._zone(pyramid, 0.08, 0.04)), _upright(self._zone(pyramid, 0.2, -0.08))
-        return np.count_nonzero(feet) < 4 and not _has_axis(body)
+        return int(np.count_nonzero(feet)) < 4 and not _has_axis(body)
 
     def _zone(self, pyramid: Pyramid, above: float, below: float) -> Floats32:
         features = pyramid.features(LEVEL)
@@ -46,7 +46,7 @@ def _changed(zone: Floats32, other: Floats32) -> bool:
         return True
     change = zone[..., 4:7] - other[..., 4:7]
     change -= np.median(change[::2, ::2], (0, 1))  # the light may have changed
-    return np.count_nonzero(np.abs(change).max(2) > 0.07) > 0.003 * change[..., 0].size
+    return bool(np.mean(np.abs(change).max(2) > 0.07) > 0.003)
 
 
 def _upright(zone: Floats32) -> Floats32:

@@ -137,7 +137,7 @@ class Candidates:
         ratios = verify(comparison)
         if self.opinion and len(asked := np.flatnonzero(ratios[:, 0] > _PROMISING)):
             visible = ((inside > 0.7) * agrees)[asked]
-            ratios[asked] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)[:, None]
+            ratios[asked, 0] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)
         return [
             Look(int(rows[i]), fits[i], float(shows_deg[i]), boxes[i].tolist(), same, alike, inside[i], agrees[i])
             for i, (same, alike) in enumerate(ratios.tolist())

@@ -32,7 +32,9 @@ def check(run: Candidates, likeness: Likeness, may_restart: bool) -> None:
         slip_deg = abs(run.apart_deg(now.entry, look.shows_deg - turned_deg, then.shows_deg))
         # An object off the axis is seen askew, size can stand in for turn, and a near symmetry may mislead.
         askew_deg = float(np.abs(look.fit - then.fit)[[align.U, align.SCALE]] @ [60, 60])
-        if SLIP_DEG + askew_deg < slip_deg < 180 - 2 * SLIP_DEG and not (explained and slip_deg > 2 * SLIP_DEG):
+        # A symmetric outline is alike a little to either side of its axis, so its yaw may be mirrored.
+        lenient = slip_deg > 2 * SLIP_DEG or run.symmetry[now.entry] > 1
+        if SLIP_DEG + askew_deg < slip_deg < 180 - 2 * SLIP_DEG and not (explained and lenient):
             expected = np.array([then.shows_deg + turned_deg, look.shows_deg - turned_deg])
             seen = np.array([look.shows_deg, then.shows_deg])
             if likeness.nats((now.entry, expected), (now.entry, seen)).min() > 0.98 * MOST_NATS:

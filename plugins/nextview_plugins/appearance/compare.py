@@ -20,7 +20,7 @@ MASK, UNLIKE = 0, 9  # two of the maps
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS - 0.5
-_GRID = np.stack(np.meshgrid(_MIDDLES, _MIDDLES), -1)
+_GRID = np.stack(np.meshgrid(_MIDDLES, _MIDDLES), -1).astype(np.float32)
 _LUMA = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
 
 
@@ -58,7 +58,7 @@ def _overlaid(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid
         image = pyramid.image(level)
         pixels = places[index] * np.float32(level) + (np.array(image.shape[1::-1], np.float32) - 1) / 2
         pixels = cv2.resize(pixels, None, fx=step, fy=step)[step:-step, step:-step]
-        seen[index] = cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        seen[index] = cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return seen
 
 

@@ -20,11 +20,14 @@ import numpy as np
 from nextview import Floats, wrap_deg
 from nextview_plugins.appearance import align
 from nextview_plugins.appearance.candidates import Candidate, Candidates, Look
+from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
 from nextview_plugins.appearance.placement import BYSTANDER, CENTRAL, RESIZED, Placement
 from nextview_plugins.appearance.templates import MARGIN
 from nextview_plugins.appearance.verifier import MISS
 
 _SHOWN, _PLAIN = 1.5, 7.5  # the log ratios from which a look's place means something, and its identity
+_KEPT_SHARE = 0.35  # of a look's margin, however cautious
+_LUCK = 0.15  # nats in each view
 _TWIN = 5.0  # nats in each view by which two templates of one shape may differ
 _STRANGER_ODDS = np.log(4)  # `resized` counts against taught objects, and strangers are rarer than those
 _SURELY_CENTRAL = -6.0  # the log share of the bystander's explanation
@@ -71,13 +74,18 @@ class Evidence:
 def novelty(angles_deg: Floats | float, earlier_deg: list[float]) -> Floats:
     """How much a view adds to earlier ones, from 0 to 1."""
     nearest = np.abs(wrap_deg(np.subtract.outer(angles_deg, earlier_deg))).min(-1, initial=180)
-    return -np.expm1(-np.square(nearest / CALIBRATION.close_deg))
+    return np.asarray(-np.expm1(-np.square(nearest / CALIBRATION.close_deg)))
+
+
+def _ramp(value: float, low: float, high: float) -> float:
+    return min(max((value - low) / (high - low), 0), 1)
 
 
 class Scales:
     """Weighs one run's candidates."""
 
-    def __init__(self, candidates: Candidates) -> None:
+    def __init__(self, candidates: Candidates, likeness: Likeness) -> None:
+        self._likeness = likeness
         self._run, self._templates = candidates, candidates.catalogue.templates
         self._placements: dict[tuple[Look, ...], Placement] = {}
         self._novelty: list[list[float]] = []  # of each view, given each other
@@ -92,6 +100,8 @@ class Scales:
         unseen = self._sum(range(len(angles_deg)), [MISS] * len(angles_deg))
         if not weighed:
             return Evidence([], np.zeros(0), 0.0, unseen)
+        leader = max(weighed, key=lambda each: each.same)
+        weighed = [self._beside_leader(each, leader) for each in weighed]
         same, alike, beside, passing, shares = (
             np.array([getattr(each, name) for each in weighed])
             for name in ("same", "alike", "beside", "passing", "shares")
@@ -112,6 +122,20 @@ class Scales:
         order = np.argsort(-scores, kind="stable")
         stranger = float(np.logaddexp.reduce(strangers - crowd + folds + self._each, initial=0))
         return Evidence([weighed[index] for index in order], scores[order], stranger, unseen)
+
+    def _beside_leader(self, rival: Weighed, leader: Weighed) -> Weighed:
+        """The luck of alignment must not separate two objects further than their taught views differ."""
+        one, other = leader.candidate, rival.candidate
+        look = other.looks.get(one.best)
+        if one.entry == other.entry or look is None or look.same < _PLAIN or not look.overlaps(one.looks[one.best]):
+            return rival
+        shows_deg = np.array([one.looks[view].shows_deg for view in leader.shown])
+        theirs_deg = shows_deg + look.shows_deg - one.looks[one.best].shows_deg
+        nats = self._likeness.nats((one.entry, shows_deg), (other.entry, theirs_deg), mono=self._mono(one))
+        if nats.max() > 0.5 * MOST_NATS:
+            return rival
+        lift = max(leader.same - rival.same - float((_LUCK + 2 * nats).sum()), 0)
+        return attrs.evolve(rival, same=rival.same + lift, alike=rival.alike + lift)
 
     def _sum(self, views: Sequence[int], ratios: Sequence[float]) -> float:
         """Each view counts by its novelty, given those listed before it."""
@@ -139,7 +163,7 @@ class Scales:
                 shown.append(view)
                 shares.append(self._shares(placement))
             same[view] = look.same
-            alike[view] = look.alike - self._boldness(candidate, view) * min(max(look.same / 5 - 1, 0), 1)
+            alike[view] = look.same - self._margin(candidate, view)
         hidden = sorted(set(range(len(views))) - set(shown), key=lambda view: (same[view], view))
         # Of two close views, the one that says more about a look-alike counts in full, be it for or against.
         telling = sorted(shown, key=lambda view: -abs(same[view] - alike[view]))
@@ -169,15 +193,19 @@ class Scales:
         view = candidate.best
         return bool(self._templates.mono[candidate.looks[view].row] or self._run.views[view].scan.pyramid.mono)
 
-    def _boldness(self, candidate: Candidate, view: int) -> float:
-        """Where another taught object also fits, things that look like this one are common, among strangers too."""
+    def _margin(self, candidate: Candidate, view: int) -> float:
+        """How much more a look says for the object than for a look-alike."""
         look = candidate.looks[view]
-        if self._mono(candidate):
-            return -CALIBRATION.mono_caution
         rivals = (each.looks[view] for each in self._run.all if each.entry != candidate.entry and view in each.looks)
-        others = [each.same for each in rivals if each.same > 5 and each.overlaps(look)]
-        crowded = min(max((max(others, default=0) - 5) / 3, 0), 1)
-        return CALIBRATION.boldness * (1 - crowded) - CALIBRATION.caution * crowded
+        # Where another taught object also fits, things that look like this one are common, among strangers too.
+        crowded = _ramp(max((each.same for each in rivals if each.same > 5 and each.overlaps(look)), default=0), 5, 8)
+        # The object itself fits well wherever it can be seen.
+        fitting = 2 * _ramp(look.same - 10 * look.visible, -3, 3) - 1
+        shift = CALIBRATION.boldness * min(fitting, _ramp(look.same, 5, 10))
+        shift = -CALIBRATION.mono_caution if self._mono(candidate) else shift - crowded * (shift + CALIBRATION.caution)
+        margin = look.same - look.alike
+        # Caution weakens what a look says, and never turns it against the object.
+        return max(margin + shift, min(margin, _KEPT_SHARE * margin))
 
     def _shares(self, placement: Placement) -> Floats:
         return placement.log_densities + self._priors - self._total(placement)

@@ -37,7 +37,7 @@ def spin_flows(greys: Sequence[Sequence[Image]], reach_deg: Floats32) -> Floats3
     def misfit(turning: int) -> float:
         grid = np.dstack(np.meshgrid(*[np.arange(PIXELS, dtype=np.float32)] * 2))
         views = range(0, len(greys), len(greys) // 3 + 1)
-        back = (cv2.remap(greys[view][2], grid + flow(view, 1, turning), None, cv2.INTER_LINEAR) for view in views)  # type: ignore[call-overload]
+        back = (cv2.remap(greys[view][2], grid + flow(view, 1, turning), None, cv2.INTER_LINEAR) for view in views)
         return sum(cv2.norm(greys[view][0], each, cv2.NORM_L1) for view, each in zip(views, back, strict=True))
 
     turning = min((0, 1, -1), key=lambda turning: misfit(turning) * (1.03 if turning else 1))

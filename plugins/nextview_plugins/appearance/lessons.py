@@ -71,7 +71,7 @@ def lessons_of(library: Library, entries: Sequence[Entry]) -> tuple[Catalogue, l
     lesson = functools.partial(_lesson, Library(library.path, tuple(entries[:_OTHERS])))
     missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
     learnt = dict(zip((entry.id for entry in missing), parallel_map(lesson, missing, "Learning", 30), strict=True))
-    lessons = [learnt.pop(entry.id, None) or _in_use.get(entry.id) or lesson(entry) for entry in entries]
+    lessons = [learnt.get(entry.id) or _in_use.get(entry.id) or lesson(entry) for entry in entries]
     catalogue = Catalogue.of([each.templates for each in lessons])
     lessons = [attrs.evolve(each, templates=catalogue.part(index)) for index, each in enumerate(lessons)]
     _in_use.update(zip((entry.id for entry in entries), lessons, strict=True))

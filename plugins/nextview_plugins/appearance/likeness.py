@@ -50,7 +50,7 @@ class Likeness:
             source = (where - cv2.resize(flow, (SMALL, SMALL)) + 0.5) * SMALL - 0.5
             small.append(
                 cv2.remap(cv2.resize(templates.crop[row], (SIDE // 2, SIDE // 2)), source, None, cv2.INTER_LINEAR)
-            )  # type: ignore[call-overload]
+            )
         stacked = np.concatenate(small)
         inside = stacked[..., 3:] * np.float32(1 / 255)
         colour = colours(stacked[..., :3]) * inside + np.array([3.0, 0, 0], np.float32) * (1 - inside)

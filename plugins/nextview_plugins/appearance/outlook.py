@@ -62,7 +62,7 @@ def _modes(belief: Belief, evidence: Evidence, run: Candidates, state: State) ->
     while len(entries) and len(modes) < MOST_MODES:
         which, step = np.unravel_index(rest[entries].argmax(), (len(entries), len(GRID_DEG)))
         entry = int(entries[which])
-        apart = np.abs(run.apart_deg(entry, GRID_DEG, GRID_DEG[step]))
+        apart = np.abs(run.apart_deg(entry, GRID_DEG, float(GRID_DEG[step])))
         near = apart <= (state.request.yaw_tolerance_deg or 1.5 * SAME_YAW_DEG)
         if rest[entry, near].sum() < 0.05 * state.max_error:
             break

@@ -61,7 +61,9 @@ class Scan:
         turns = (turn[:, None] + [-PLAY_DEG, PLAY_DEG]).astype(np.float32)
         starts = np.zeros((2, len(rows), 5), np.float32)
         starts[0, :, :3], starts[1, :, :3], starts[:, :, align.TURN] = hints, self._matches.places(rows), turn
-        both = align.align(templates, np.tile(rows, 2), np.vstack(starts), np.tile(turns, (2, 1)), self.pyramid, False)
+        both = align.align(
+            templates, np.tile(rows, 2), starts.reshape(-1, 5), np.tile(turns, (2, 1)), self.pyramid, False
+        )
         both = both.reshape(2, len(rows), -1)
         better = both[both[..., align.SCORE].argmax(0), np.arange(len(rows))]
         return rows, self._settled(rows, better, turns)

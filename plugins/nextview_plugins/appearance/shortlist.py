@@ -142,7 +142,7 @@ def _cells(features: Floats32, left: int, top: int, wide: int, ways: Floats32, c
         for way in range(DIRECTIONS):
             usual += best[way] * best[way] * np.float32(0.6 / DIRECTIONS)
         for way in range(DIRECTIONS):
-            out[way, cell] = min(max(np.int32(9 * (best[way] * best[way] - usual) + 0.5), 0), 7)
+            out[way, cell] = min(max(int(9 * (best[way] * best[way] - usual) + 0.5), 0), 7)
 
 
 @jit

@@ -32,7 +32,7 @@ def _convolve(name: str, maps: Floats32, stride: int) -> Floats32:
     count, side, _, channels = maps.shape
     padded = np.zeros((count, side + 2, side + 2, channels), np.float32)
     padded[:, 1:-1, 1:-1] = maps
-    patches = sliding_window_view(padded, (3, 3, channels), (1, 2, 3))[:, ::stride, ::stride]  # type: ignore[call-overload]
+    patches = sliding_window_view(padded, (3, 3, channels), (1, 2, 3))[:, ::stride, ::stride]
     return np.maximum(_layer(name, patches.reshape(count, side // stride, side // stride, -1)), 0)
 
 

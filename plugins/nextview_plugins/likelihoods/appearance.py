@@ -126,7 +126,7 @@ class Appearance:
     def _run(self, track: Track, state: State) -> _Run:
         if self not in track.memory:
             candidates = Candidates(self._catalogue, self._symmetry, state.setup.fixed_camera, self._opinion)
-            scales, empty = Scales(candidates), state.setup.empty_table
+            scales, empty = Scales(candidates, self._likeness), state.setup.empty_table
             track.memory[self] = _Run(candidates, scales, None if empty is None else Pyramid(empty), scales.evidence())
         run: _Run = track.memory[self]
         return run

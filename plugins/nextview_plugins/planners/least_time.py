@@ -39,7 +39,7 @@ class LeastTime(ThresholdPlanner):
         stuck = rivals & named & named[leader] & (apart.sum(1) < _HOPELESS)
         if (
             mass[stuck].sum() > state.max_error * (mass[stuck].sum() + mass[~rivals].sum())
-            and mass[stuck | ~rivals].sum() > 0.9 * mass.sum()
+            and mass[stuck | ~rivals].sum() > 0.8 * mass.sum()
         ):
             names = (_name(track, model.hypotheses[row], False) for row in (leader, np.where(stuck, mass, -1).argmax()))
             return Decide(track.id, "no view that is left tells {} from {}".format(*names))
