@@ -62,7 +62,8 @@ def filled(mask: Bools) -> Bools:
 
 def reached(passable: Bools, seeds: Bools) -> Bools:
     """The passable pixels that connect to a seed."""
-    count, labels = cv2.connectedComponents((passable | seeds).view(np.uint8), connectivity=4)
+    count, numbers = cv2.connectedComponents((passable | seeds).view(np.uint8), connectivity=4)
+    labels = np.asarray(numbers, np.int32)
     return np.asarray((np.bincount(labels[seeds], minlength=count) > 0)[labels])
 
 
@@ -74,4 +75,4 @@ def central(mask: Bools) -> Bools:
     areas = np.r_[0, stats[1:, cv2.CC_STAT_AREA]]
     main = np.argmax(areas * np.exp(-np.square(4 * (np.nan_to_num(centres[:, 0]) / mask.shape[1] - 0.5))))
     near = np.bincount(labels[grown(labels == main, max(mask.shape) // 30 + 1)], minlength=count) > 0
-    return np.asarray(np.take(near & (areas > 0.03 * areas[main]), np.asarray(labels, np.int32)))
+    return np.asarray((near & (areas > 0.03 * areas[main]))[labels])
