@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from typing import TypeVar
@@ -75,6 +76,8 @@ def _alone(function: Callable[[T], R], item: T) -> R:
 
 @contextlib.contextmanager
 def _processes(count: int) -> Iterator[Executor]:
+    # Workers keep a method and its library between items, which loky takes for a leak.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     pool = loky.ProcessPoolExecutor(
         count, initializer=functools.partial(logs.configure, **logs.options), env=dict.fromkeys(_THREAD_LIMITS, "1")
     )

@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 
 from nextview import geometry, loop
-from nextview.errors import NextviewError
+from nextview.errors import DeviceError, NextviewError
 from nextview.evaluation.datasets import Episode, Recordings, Simulation, check_taught, truth_of
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
 from nextview.images import encode_image
 from nextview.library import Library
 from nextview.method import MethodChoice
-from nextview.records import Request
+from nextview.records import Decision, Request
 from nextview.registry import Registry
 from nextview.render import Pinhole
 from nextview.search import Recogniser, Search, Step
@@ -107,7 +107,12 @@ class Bench:
         try:
             watched = _Watched(await self.ready(episode, method))
             async with trial.dataset.rig(episode, trial.registry) as rig:
-                decisions = await loop.run(rig, watched, trial.request, viewed.append)
+                try:
+                    decisions = await loop.run(rig, watched, trial.request, viewed.append)
+                except DeviceError:  # the method blames the table, which is a failure to answer
+                    decisions = [
+                        Decision(rig.name, 0, "undecided", None, 0, views=tuple(v.viewpoint.label for v in viewed))
+                    ]
                 truths = truth_of(episode, rig)
             check_taught(truths, self._library, "the library lacks an object of this episode")
         except NextviewError as error:

@@ -1,5 +1,7 @@
 """Notices views that cannot belong to one still scene."""
 
+import itertools
+
 import numpy as np
 
 from nextview import DeviceError, SceneChanged, wrap_deg
@@ -13,36 +15,47 @@ MUCH = 3.0  # nats between a look that fits and one that does not
 SLIP_DEG = 15.0
 
 
-def check(run: Candidates, likeness: Likeness, may_restart: bool) -> None:
-    """Raise if the last view plainly shows one thing where an earlier view plainly showed another."""
-    last = len(run.views) - 1
-    if (now := _plain(run, last)) is None:
-        return
-    for view in range(last):
-        before = _plain(run, view)
-        if before is None:
-            continue
-        then, look = before.looks[view], now.looks[last]
-        explained = _explained(run, {view: then, last: look})
-        if before.entry != now.entry:
-            if may_restart and not explained and _same_spot(run, then, look):
-                raise SceneChanged
-            continue
-        turned_deg = float(wrap_deg(run.views[last].angle_deg - run.views[view].angle_deg))
-        slip_deg = abs(run.apart_deg(now.entry, look.shows_deg - turned_deg, then.shows_deg))
-        # An object off the axis is seen askew, size can stand in for turn, and a near symmetry may mislead.
-        askew_deg = float(np.abs(look.fit - then.fit)[[align.U, align.SCALE]] @ [60, 60])
-        # A symmetric outline is alike a little to either side of its axis, so its yaw may be mirrored.
-        lenient = slip_deg > 2 * SLIP_DEG or run.symmetry[now.entry] > 1
-        if SLIP_DEG + askew_deg < slip_deg < 180 - 2 * SLIP_DEG and not (explained and lenient):
-            expected = np.array([then.shows_deg + turned_deg, look.shows_deg - turned_deg])
-            seen = np.array([look.shows_deg, then.shows_deg])
-            if likeness.nats((now.entry, expected), (now.entry, seen)).min() > 0.98 * MOST_NATS:
-                raise DeviceError(
-                    f"the table was to turn by {turned_deg:.0f} degrees, but the object turned by "
-                    f"{float(wrap_deg(look.shows_deg - then.shows_deg)):.0f}: the table stalls, slips or turns "
-                    "the wrong way, or the object was moved"
-                )
+def consistent(run: Candidates, likeness: Likeness, may_restart: bool) -> bool:
+    """False while most pairs of views contradict the table's angles, which more views must confirm or clear.
+
+    Raises if the object was swapped, or if more than one view must be wrong.
+    """
+    plain = {view: found for view in range(len(run.views)) if (found := _plain(run, view))}
+    if len(plain) < 2:
+        return True
+    last, now = max(plain.items())
+    for view, before in plain.items():
+        both = {view: before.looks[view], last: now.looks[last]}
+        if may_restart and before.entry != now.entry and not _explained(run, both) and _same_spot(run, *both.values()):
+            raise SceneChanged
+    own = {view: each.looks[view] for view, each in plain.items() if each.entry == now.entry}
+    pairs = list(itertools.combinations(own, 2))
+    slipped = [(a, b) for a, b in pairs if _slipped(run, likeness, now.entry, {a: own[a], b: own[b]})]
+    if 2 * len(slipped) <= len(pairs):
+        return True
+    if not set(own).intersection(*slipped):
+        first, second = slipped[0]
+        raise DeviceError(
+            f"the table was to turn by {wrap_deg(run.views[second].angle_deg - run.views[first].angle_deg):.0f} "
+            f"degrees, but the object turned by {wrap_deg(own[second].shows_deg - own[first].shows_deg):.0f}: "
+            "the table stalls, slips or turns the wrong way, or the object was moved"
+        )
+    return False
+
+
+def _slipped(run: Candidates, likeness: Likeness, entry: int, looks: dict[int, Look]) -> bool:
+    (first, then), (second, now) = looks.items()
+    turned_deg = run.views[second].angle_deg - run.views[first].angle_deg
+    slip_deg = abs(run.apart_deg(entry, now.shows_deg - turned_deg, then.shows_deg))
+    # An object off the axis is seen askew, and size can stand in for turn.
+    askew_deg = float(np.abs(now.fit - then.fit)[[align.U, align.SCALE]] @ [60, 60])
+    # A nearly symmetric object may fit best at a half turn, and a symmetric one at a mirrored yaw.
+    excused = (slip_deg > 2 * SLIP_DEG or run.symmetry[entry] > 1) and _explained(run, looks)
+    if excused or not SLIP_DEG + askew_deg < slip_deg < 180 - 2 * SLIP_DEG:
+        return False
+    expected = np.array([then.shows_deg + turned_deg, now.shows_deg - turned_deg])
+    seen = np.array([now.shows_deg, then.shows_deg])
+    return bool(likeness.nats((entry, expected), (entry, seen)).min() > 0.98 * MOST_NATS)
 
 
 def _plain(run: Candidates, view: int) -> Candidate | None:

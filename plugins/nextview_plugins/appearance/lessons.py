@@ -1,8 +1,10 @@
 """Learns each entry from its photos, once, and keeps the result in the library's cache."""
 
 import functools
+import itertools
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import attrs
@@ -18,6 +20,7 @@ from nextview_plugins.appearance.templates import Templates, make_templates
 
 _CACHE_KEY = "appearance 3"  # change it with anything that changes a lesson
 MASK_PX = 320
+_BATCH = 8
 _OTHERS = 7  # entries whose photos help to tell a busy backdrop from the object
 LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
 
@@ -70,12 +73,20 @@ def lessons_of(library: Library, entries: Sequence[Entry]) -> tuple[Catalogue, l
     """The lessons' templates are views of the catalogue's."""
     lesson = functools.partial(_lesson, Library(library.path, tuple(entries[:_OTHERS])))
     missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
-    learnt = dict(zip((entry.id for entry in missing), parallel_map(lesson, missing, "Learning", 30), strict=True))
+    batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
+    results = parallel_map(functools.partial(_in_threads, lesson), batches, "Learning", worth=12)
+    learnt = dict(zip((entry.id for entry in missing), itertools.chain(*results), strict=True))
     lessons = [learnt.get(entry.id) or _in_use.get(entry.id) or lesson(entry) for entry in entries]
     catalogue = Catalogue.of([each.templates for each in lessons])
     lessons = [attrs.evolve(each, templates=catalogue.part(index)) for index, each in enumerate(lessons)]
     _in_use.update(zip((entry.id for entry in entries), lessons, strict=True))
     return catalogue, lessons
+
+
+def _in_threads(lesson: Callable[[Entry], Lesson], batch: Sequence[Entry]) -> list[Lesson]:
+    """Most of the work releases the GIL, so threads help even where processes would take too long to start."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lesson, batch))
 
 
 def _lesson(library: Library, entry: Entry) -> Lesson:

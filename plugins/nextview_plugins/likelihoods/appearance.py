@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import cv2
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from nextview import (
     EMPTY,
@@ -72,6 +73,7 @@ class Appearance:
         self._shortlist = Shortlist(self._catalogue.templates)
         self._likeness = Likeness(self._catalogue)
         self._bare = BareTable(self._catalogue.templates)
+        self._threads = ThreadpoolController().select(user_api="blas")
         self._opinion = None
         if settings.extractor:
             cells = context.features(settings.extractor, Cells)
@@ -115,9 +117,11 @@ class Appearance:
         )
         run.bare += _BARE if bare else _NOT_BARE
         run.mono = pyramid.mono
-        run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid), sighting))
+        with self._threads.limit(limits=1):  # the matrices are small, and a second thread only gets in the way
+            run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid), sighting))
         # After one restart, a further swap is weighed as a bystander is, so that a run always ends.
-        changes.check(run.candidates, self._likeness, may_restart=not state.restarts)
+        if not changes.consistent(run.candidates, self._likeness, may_restart=not state.restarts):
+            return np.zeros(len(self._hypotheses))
         run.evidence = run.scales.evidence()
         table = yaw_table(run.evidence, run.candidates, self._likeness, run.mono)
         before, run.total = run.total, np.append(table, [run.bare, run.evidence.stranger])
