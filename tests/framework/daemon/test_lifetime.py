@@ -14,7 +14,14 @@ from support.brokers import Client, Command, Mosquitto, eventually
 
 
 def gone(processes):
-    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+    def alive(process):
+        # A killed process shows as a zombie while its other threads are still ending, and its parent cannot tell yet.
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        except psutil.NoSuchProcess:
+            return False
+
+    return not any(process.is_running() and alive(process) for process in processes)
 
 
 def children(command):
