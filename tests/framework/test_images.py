@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -33,6 +34,18 @@ def test_an_image_whose_white_is_unknown_is_refused_rather_than_read_as_black(tm
     PIL.Image.fromarray((PICTURE[..., 0] / 255 * white).astype(white.dtype)).save(tmp_path / "a.tif")
     with pytest.raises(NextviewError, match=rf"a\.tif .*{cause}"):
         read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("file", ["a.png", "a.tif", "a.ppm", "alpha.png", "alpha.tif"])
+def test_colour_is_read_with_sixteen_bits_and_refused_with_twelve(tmp_path, file):
+    levels = np.dstack([PICTURE[..., ::-1], *[np.full(PICTURE.shape[:2], 255)] * ("alpha" in file)]).astype(np.uint16)
+    cv2.imwrite(tmp_path / file, levels * 257)
+    assert (read_image(tmp_path / file, alpha=True) == PICTURE).all()
+    cv2.imwrite(tmp_path / file, levels * 16)
+    with pytest.raises(NextviewError, match=rf"{file} .*12 bits"):
+        read_image(tmp_path / file, alpha=True)
+    cv2.imwrite(tmp_path / file, (levels // 32).astype(np.uint8))
+    assert read_image(tmp_path / file).max() < 8, "a dark photo with 8 bits is only dark"
 
 
 def test_alpha_is_kept_only_where_it_hides_something(tmp_path):
