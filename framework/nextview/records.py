@@ -1,11 +1,12 @@
 """What a run is asked, and what it reports. These are the JSON objects of the command line and MQTT."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import attrs
 
 from nextview.errors import NextviewError
-from nextview.settings import setting
+from nextview.settings import setting, unknown_name
 
 Outcome = Literal["identified", "unknown", "empty", "undecided"]
 TrackState = Literal["seen", "current", "of interest", "other"]
@@ -34,6 +35,12 @@ class Request:
     def __attrs_post_init__(self) -> None:
         if self.prior and (min(self.prior.values()) < 0 or not sum(self.prior.values()) <= 1.001):
             raise NextviewError("prior must hold probabilities that add up to at most 1")
+
+    def check_objects(self, taught: Collection[str]) -> None:
+        """Raise if `prior` or `interest` names an object that is not taught."""
+        for name in (*(self.prior or ()), *(self.interest or ())):
+            if name not in taught:
+                raise unknown_name("object", name[:100], taught)
 
     def over(self, defaults: "Request") -> "Request":
         """These terms, and `defaults` for those left out."""
@@ -80,7 +87,8 @@ class Decision:
     outcome: Outcome = setting(doc="`unknown` is something never taught; `undecided` ran out of useful views.")
     object: str | None = setting(doc="The object's name; null unless identified.")
     confidence: float = setting(
-        doc="The probability that this outcome and object are right; if undecided, that the likeliest answer is."
+        doc="The probability that this outcome and object are right. If `undecided`, it is that of the likeliest "
+        "answer, which was withheld: an object, `unknown` or `empty`. It can be high, so test `outcome` first."
     )
     yaw_deg: float | None = setting(None, doc="For photos, the taught angle that the view at table angle 0 shows.")
     pose: tuple[tuple[float, ...], ...] | None = setting(None, doc="For meshes, 4x4 rows: world from the mesh's frame.")

@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from nextview import logs
 from nextview.errors import NextviewError, PluginError
@@ -18,6 +18,10 @@ from nextview.search import Step
 from nextview.views import Frame, Setup, Viewpoint
 
 _PIPE_BYTES = 2**18  # with Linux's usual 64 kB, one large frame takes a hundred turns
+
+
+class _Died(PluginError):
+    """The process ended by itself, or somebody killed it."""
 
 
 class _Child:
@@ -56,12 +60,14 @@ class Worker:
     def __init__(self, choice: MethodChoice, timeouts: Timeouts, on_change: Callable[[], object]) -> None:
         self._choice, self._timeouts, self._on_change = choice, timeouts, on_change
         self._child: _Child | None = None
+        self._snapshot: tuple[Library, bool]  # as `load` was last given it
         self._loading = asyncio.Lock()
         self.error: NextviewError | None = None
 
     async def load(self, library: Library, has_depth: bool) -> None:
         """Have a live process ready for this snapshot of the library. Quick when nothing has changed."""
         async with self._loading:
+            self._snapshot = library, has_depth
             if self._child and self._child.process.poll() is not None:
                 await self.close()
             child = self._child = self._child or _Child()
@@ -76,16 +82,17 @@ class Worker:
             self._report(None)
 
     async def begin(self, setup: Setup, request: Request) -> Step:
-        step: Step = await self.call("begin", setup, request)
-        return step
+        """A process that dies before the first view has lost nothing, so another takes its place."""
+        with contextlib.suppress(_Died):
+            return cast(Step, await self.call("begin", setup, request))
+        await self.load(*self._snapshot)
+        return cast(Step, await self.call("begin", setup, request))
 
     async def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
-        step: Step = await self.call("observe", frame, viewpoint, last)
-        return step
+        return cast(Step, await self.call("observe", frame, viewpoint, last))
 
     async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
-        step: Step = await self.call("refuse", viewpoint, last)
-        return step
+        return cast(Step, await self.call("refuse", viewpoint, last))
 
     async def call(self, name: str, *arguments: object, patient: bool = False) -> Any:
         """Call a method of the `Perceiver`."""
@@ -100,7 +107,7 @@ class Worker:
                 await self.close()
             hung = isinstance(cause, TimeoutError)
             how = f"gave no answer in {limit_s:g} s" if hung else f"died with status {child.process.returncode}"
-            error = PluginError(f"the perception process {how}, and is being restarted")
+            error = (PluginError if hung else _Died)(f"the perception process {how}, and is being restarted")
             self._report(error)
             raise error from None
         if isinstance(reply, NextviewError):

@@ -1,0 +1,98 @@
+"""What `identify`, `teach` and `forget` do."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import attrs
+
+from nextview import loop, teaching
+from nextview.config import Config
+from nextview.daemon.previews import Previews
+from nextview.daemon.recorder import Recorder
+from nextview.daemon.reporter import Reporter, Run
+from nextview.daemon.shelf import Shelf
+from nextview.daemon.worker import Worker
+from nextview.errors import NextviewError
+from nextview.mqtt import messages as m
+from nextview.records import Decision
+from nextview.rig import Rig
+from nextview.rig.spin import check_untaught, spin
+from nextview.views import Frame
+
+
+@attrs.frozen
+class Jobs:
+    """A `check_` refuses at once what is sure to fail. If the library has just changed, the run itself will tell."""
+
+    _config: Config
+    _rig: Rig
+    _shelf: Shelf
+    _worker: Worker
+    _reporter: Reporter
+    _previews: Previews
+    _recorder: Recorder | None
+    _on_progress: Callable[[], object]
+
+    async def prepare(self) -> None:
+        """Have perception ready for the library as it now stands."""
+        await self._worker.load(await self._shelf.refreshed(), self._rig.camera.has_depth)
+
+    def check_identify(self, terms: m.Identify) -> None:
+        if not self._shelf.stale:
+            terms.check_objects(self._names())
+
+    async def identify(self, terms: m.Identify, run: Run) -> None:
+        await self.prepare()
+        self._names()
+        library, request, views = self._shelf.library, terms.over(self._config.identify), list[loop.Viewed]()
+
+        def on_view(viewed: loop.Viewed) -> None:
+            views.append(viewed)
+            self._reporter.beliefs(run, viewed.beliefs)
+            self._on_progress()
+            ranked = sorted(viewed.beliefs, key=lambda belief: belief.state != "current")
+            self._previews.show(viewed.frame, library, next((b.overlay for b in ranked if b.overlay), None))
+
+        async def record(ending: list[Decision] | str) -> None:
+            if self._recorder:
+                run.recording = await self._recorder.store(
+                    run.name, self._rig, request, views, ending, self._config.method
+                )
+
+        try:
+            decisions = await loop.run(self._rig, self._worker, request, on_view)
+        except NextviewError as error:
+            await record(str(error))
+            raise
+        self._reporter.decisions(run, decisions)
+        await record(decisions)
+
+    def check_teach(self, terms: m.Teach) -> None:
+        unsure = terms.replace or self._shelf.stale
+        check_untaught(self._shelf.library, terms.name, terms.pose, unsure, '"replace": true')
+
+    async def teach(self, terms: m.Teach, run: Run) -> None:
+        def on_view(frame: Frame, share: float) -> None:
+            run.progress = round(0.95 * share, 3)
+            self._on_progress()
+            self._previews.show(frame, self._shelf.library)
+
+        spun = await spin(self._rig, terms.name, on_view)
+        with contextlib.suppress(NextviewError):  # the present library need not suit the method yet
+            await self.prepare()
+        run.progress = 1
+        reference_deg = spun.start_deg + terms.reference_yaw_deg
+        options = {"resting_pose": terms.pose, "replace": terms.replace, "reference_yaw_deg": reference_deg}
+        advice = await self._worker.call("teach", self._shelf.library, spun.source, options, patient=True)
+        run.notes = (*spun.notes, *(each.text for each in advice))
+        await self._shelf.refreshed()
+
+    async def forget(self, terms: m.Forget) -> None:
+        await asyncio.to_thread(teaching.forget, self._config.library, terms.name, resting_pose=terms.pose)
+        await self._shelf.refreshed()
+
+    def _names(self) -> tuple[str, ...]:
+        if not self._shelf.library.entries:
+            raise NextviewError("the library is empty; teach an object first")
+        return self._shelf.library.names
