@@ -40,6 +40,7 @@ def test_tables_change_the_method_and_give_the_defaults_of_a_request(tmp_path):
         (BASE + "[mqtt]\nulr = 'mqtt://127.0.0.1'", "did you mean 'mqtt.url'"),
         (BASE + "[mqtt]\nurl = 'http://me:secret@127.0.0.1'", "mqtt.url must read"),
         (BASE + "[mqtt]\nurl = 'mqtt://127.0.0.1:port'", "mqtt.url must read"),
+        (BASE + "[mqtt]\nversion = '5'", "needs a url"),
         (BASE + "[identify]\nmax_error = 5", "identify.max_error must be at most"),
         (BASE + "[planner]\nname = 'sweep'\nstep = 3", "did you mean 'planner.step_deg'"),
         ("method = 'defualt'\n" + BASE, "did you mean 'default'"),

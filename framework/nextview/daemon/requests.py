@@ -44,11 +44,11 @@ class Gate:
 
     def receive(self, message: Message) -> None:
         verb, request_id = message.key, None
-        if message.retained:
+        if message.retained and not self._link.marks_retained:  # a stored copy
             self._retained |= {verb} & topics.REQUESTS.keys()
             return
-        if verb in self._retained and not message.payload and verb != "stop":
-            self._retained.remove(verb)  # somebody is deleting the retained request
+        if not message.payload and verb != "stop" and (message.retained or verb in self._retained):
+            self._retained.discard(verb)  # somebody is deleting the retained request
             return
         try:
             values = _parsed(message.payload)
@@ -60,6 +60,8 @@ class Gate:
                 return
             if verb not in topics.REQUESTS:
                 raise unknown_name("request", verb[:40], topics.REQUESTS)
+            if message.retained and verb != "stop":
+                raise NextviewError("a request must not be retained; publish it without the retain flag")
             terms = structure(topics.REQUESTS[verb].payload, values)
             if request_id is not None:
                 self._pending.add(key)
@@ -76,6 +78,8 @@ class Gate:
             self._memory[kind][verb, response.id] = response
             if len(self._memory[kind]) > REMEMBERED[kind]:
                 self._memory[kind].popitem(last=False)
+        if response.run:  # MQTT 3.1.1 hides that it was retained, and its deletion would pass for an empty request
+            self._link.recall_retained()
         self._send(verb, response)
 
     def _send(self, verb: str, response: Response, repeated: bool = False) -> None:

@@ -8,7 +8,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import attrs
@@ -25,6 +25,9 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 class BrokerSettings:
     url: str | None = setting(None, doc="mqtt://HOST:PORT, or mqtts:// for TLS. Left out, the embedded broker starts.")
     embedded_port: int = setting(1883, doc="The embedded broker's port, on loopback.", low=1, high=65535)
+    version: Literal["3.1.1", "5"] = setting(
+        "3.1.1", doc="The rig's MQTT version. With 5 it can refuse a retained request; the embedded broker lacks it."
+    )
     username: str | None = setting(None, doc="Left out, the URL's, or else $NEXTVIEW_MQTT_USERNAME.")
     password_env: str = setting("NEXTVIEW_MQTT_PASSWORD", doc="The environment variable that holds the password.")
     ca_file: Path | None = setting(None, doc="For TLS, the authority to trust. Left out, the system's.")
@@ -38,6 +41,8 @@ class BrokerSettings:
             valid = False
         if not valid:
             raise NextviewError("url must read mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
+        if self.version == "5" and self.url is None:
+            raise NextviewError('version = "5" needs a url, since the embedded broker speaks only 3.1.1')
         if (self.ca_file or self.cert_file) and self._parts.scheme != "mqtts":
             raise NextviewError("url must start with mqtts:// when certificates are given")
 

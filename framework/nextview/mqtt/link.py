@@ -11,6 +11,7 @@ import aiomqtt
 import attrs
 import structlog
 from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from nextview.errors import NextviewError
 from nextview.mqtt.broker import BrokerSettings
@@ -23,6 +24,7 @@ _CONGESTED = 500  # with this many waiting, what is not QoS 1 gives way
 _KEEPALIVE_S = 10
 _RETRY_S = (0.1, 0.2, 0.5, 1.0)
 _FLUSH_S = 2.0
+_AS_PUBLISHED = SubscribeOptions(1, retainAsPublished=True, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
 
 _log = structlog.get_logger()
 
@@ -57,6 +59,11 @@ class Link:
         self.broker, self.connected, self._quiet = broker, False, quiet
         self._filters, self._on_message, self._on_connection, self._rig = filters, on_message, on_connection, speaks_for
         self._options = broker.client_options()
+        # With this, it gets no stored message, and a new one keeps its sender's retain flag.
+        self.marks_retained = speaks_for is not None and broker.version == "5"
+        if self.marks_retained:
+            self._options["protocol"] = aiomqtt.ProtocolVersion.V5
+        self._recalling = False
         self._outbox = deque[_Outgoing](maxlen=MAX_WAITING)
         self._retained: dict[str, _Outgoing] = {}
         self._unsent: dict[str, _Outgoing] = {}  # retained messages that found no room in the outbox
@@ -109,6 +116,18 @@ class Link:
         self._drained.clear()
         self._work.set()
 
+    def recall_retained(self) -> None:
+        """Have the broker send again what it retains. Subscribing anew does that, and loses no message."""
+        self._recalling = bool(self._filters) and not self.marks_retained
+        self._work.set()
+
+    async def _subscribe(self, client: aiomqtt.Client) -> None:
+        self._recalling = False
+        if self.marks_retained:
+            await client.subscribe([(each, _AS_PUBLISHED) for each in self._filters])
+        else:
+            await client.subscribe([(each, 1) for each in self._filters])
+
     async def _keep_connected(self) -> None:
         # With a fixed name, the broker ends a dead connection as the new one arrives, not with a late will after it.
         name = f"nextview-{self._rig or uuid.uuid4().hex[:12]}"
@@ -129,7 +148,7 @@ class Link:
                 async with client, asyncio.TaskGroup() as tasks:
                     tasks.create_task(anext(client.messages))  # raises when the connection ends
                     if self._filters:
-                        await client.subscribe([(each, 1) for each in self._filters])
+                        await self._subscribe(client)
                     self._changed(None)
                     failures = 0
                     await self._send(client)
@@ -163,6 +182,8 @@ class Link:
 
     async def _send(self, client: aiomqtt.Client) -> None:
         while True:
+            if self._recalling:
+                await self._subscribe(client)
             if not self._outbox:
                 self._outbox.extend(self._unsent.values())
                 self._unsent.clear()

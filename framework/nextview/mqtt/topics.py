@@ -101,7 +101,7 @@ class Message:
 
     path: str
     payload: bytes
-    retained: bool = False  # it was stored by the broker, not sent just now
+    retained: bool = False  # the broker had stored it; or, where the link `marks_retained`, is storing it
 
     @property
     def rig(self) -> str:

@@ -35,6 +35,10 @@ def test_the_embedded_broker_serves_on_loopback_until_a_signal_ends_everything(d
     with Client(port) as client:
         client.online()
         assert client.run()["decisions"][0]["object"] == "peas"
+        client.send("request/identify", {}, retain=True)
+        eventually(lambda: len(client.all("done")) == 2)
+        client.ask("stop")
+        assert len(client.all("response/identify")) == 2
         sockets = psutil.Process(running.process.pid).net_connections()
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
         started = children(running)
@@ -42,7 +46,7 @@ def test_the_embedded_broker_serves_on_loopback_until_a_signal_ends_everything(d
         assert running.wait() == 0
         client.until("status", lambda status: status == "offline")
     assert started and gone(started)
-    assert [line.split()[3] for line in running.err.splitlines()] == ["online", "identify"]
+    assert [line.split()[3] for line in running.err.splitlines()] == ["online", "identify", "identify"]
     assert running.out == ""
 
 
@@ -73,6 +77,34 @@ def test_a_retained_request_and_its_deletion_are_ignored(daemon, client):
     client.run(id="new")
     assert [done["id"] for done in client.all("done")] == ["new"]
 
+    # MQTT 3.1.1 does not mark one that is new, so that one acts, but neither its stored copy nor its deletion does.
+    client.send("request/identify", {"id": "unmarked"}, retain=True)
+    client.wait("done", id="unmarked")
+    client.send("request/identify", b"", retain=True)
+    client.run(id="last")
+    assert [done["id"] for done in client.all("done")] == ["new", "unmarked", "last"]
+
+
+def test_with_mqtt_5_a_retained_request_is_refused_unless_it_is_a_stop(daemon, client, mosquitto):
+    client.send("request/identify", {"id": "old"}, retain=True)
+    client.wait("request/identify")
+    running = daemon(mqtt={"url": mosquitto.url, "version": "5"})
+    client.online()
+    for verb, payload in (("identify", {"id": "marked"}), ("identify", b""), ("stop", {"id": "halt"})):
+        client.send(f"request/{verb}", payload, retain=True)
+    client.run(id="new")
+    assert [each.get("ok") for each in client.all("response/identify")] == [None, True]
+    assert "must not be retained" in client.wait("response/identify", id="marked")["error"]
+    assert client.wait("response/stop", id="halt")["ok"]
+    assert [done["id"] for done in client.all("done")] == ["new"]
+    mosquitto.stop()
+    mosquitto.start()
+    with Client(mosquitto.port) as late:
+        late.online()
+        assert late.run()["decisions"]
+        running.process.kill()
+        late.until("status", lambda status: status == "offline")
+
 
 def test_a_worker_that_dies_or_hangs_costs_one_run_at_most(daemon, client):
     running = daemon(timeouts={"view_s": 8})
@@ -81,6 +113,11 @@ def test_a_worker_that_dies_or_hangs_costs_one_run_at_most(daemon, client):
     worker.kill()
     eventually(lambda: gone([worker]))
     assert client.run()["decisions"][0]["object"] == "peas"
+    [worker] = children(running)
+    worker.suspend()  # so that it dies after the daemon has found it alive, but before the first view
+    assert client.ask("identify", id="begun")["ok"]
+    worker.kill()
+    assert client.wait("done", id="begun")["decisions"][0]["object"] == "peas"
     [worker] = children(running)
     worker.suspend()
     assert "gave no answer in 8 s" in client.run()["error"]
