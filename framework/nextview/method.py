@@ -1,5 +1,6 @@
 """Turns a method's name, and a user's changes to it, into plugins with validated settings."""
 
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -29,16 +30,12 @@ class MethodChoice:
     @classmethod
     def parse(cls, name: str, assignments: Iterable[str] = (), **parts: str | None) -> "MethodChoice":
         """From the command line: `parts` such as planner="sweep", and assignments such as "likelihood.p_c=0.6"."""
-        changes: dict[str, Any] = {kind: {"name": part} for kind, part in parts.items() if part}
-        for assignment in assignments:
-            key, equals, text = assignment.partition("=")
-            *tables, last = key.strip().split(".")
-            if not equals or len(tables) != (2 if tables[:1] == ["extractor"] else 1):
-                raise NextviewError(f"{assignment!r} should read PART.KEY=VALUE or extractor.NAME.KEY=VALUE")
-            table = changes
-            for step in tables:
-                table = table.setdefault(step, {})
-            table[last] = parse_value(text)
+        swaps = [f"{kind}.name={json.dumps(part)}" for kind, part in parts.items() if part]
+        changes = parse_assignments([*swaps, *assignments])
+        for kind, table in changes.items():
+            tables = table.values() if kind == "extractor" and isinstance(table, dict) else [table]
+            if not all(isinstance(each, dict) for each in tables):
+                raise NextviewError(f"a change to {kind} should read PART.KEY=VALUE or extractor.NAME.KEY=VALUE")
         return cls(name, changes)
 
     def resolve(self, registry: Registry, sensor: str = "colour") -> tuple[Method, dict[Kind, tuple[Plugin, Any]]]:
@@ -62,8 +59,24 @@ class MethodChoice:
         return method, parts
 
 
-def parse_value(text: str) -> Any:
-    """A value typed on the command line: TOML, or else plain text."""
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Nested tables, from dotted KEY=VALUE as typed on the command line. A later one overrides an earlier."""
+    tables: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        *steps, last = key.strip().split(".")
+        if not equals:
+            raise NextviewError(f"{assignment!r} should read KEY=VALUE")
+        table = tables
+        for step in steps:
+            if not isinstance(table := table.setdefault(step, {}), dict):
+                raise NextviewError(f"{assignment!r} takes {step} for a table, but it was given a value")
+        table[last] = _value(text)
+    return tables
+
+
+def _value(text: str) -> Any:
+    """TOML, or else plain text."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

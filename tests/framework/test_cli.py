@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -50,7 +51,27 @@ def test_identify_prints_one_decision_a_line(nextview):
     assert stranger["travel_deg"] == np.abs(wrap_deg(np.diff(stranger["views"]))).sum()
 
 
-def test_out_of_views_is_undecided(nextview):
+def test_a_bad_recording_gets_one_line_and_the_others_their_answers(nextview, folder, capsys):
+    (write_spin(folder / "torn", 1) / "000.png").write_bytes(b"junk")
+    with pytest.raises(SystemExit) as raised:
+        nextview("identify", "lib", "nowhere", "case1", "torn", "stranger", "--json")
+    assert [json.loads(line)["source"] for line in capsys.readouterr().out.splitlines()] == ["case1", "stranger"]
+    absent, torn = raised.value.code.splitlines()
+    assert "nowhere" in absent and "000.png is not an image" in torn
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(nextview, monkeypatch):
+    nextview("teach", "chinese", "objects/pea can", "--name", "茶 é")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252", write_through=True))
+    main(["library", "chinese"])
+    assert written.getvalue().decode("cp1252").strip() == r"\u8336 é: 18 photos"
+
+
+def test_out_of_views_is_undecided_with_the_probability_of_the_withheld_answer(nextview):
+    sure = json.loads(nextview("identify", "lib", "case1", "--json", "--max-views", "1", "--max-error", "0.4"))
+    held = json.loads(nextview("identify", "lib", "case1", "--json", "--max-views", "1", "--max-error", "1e-6"))
+    assert (sure["object"], held["outcome"], held["object"]) == ("corn can", "undecided", None)
+    assert held["confidence"] == held["candidates"]["corn can"] > 0.5
     decision = json.loads(nextview("identify", "lib", "stranger", "--json", "--max-views", "1"))
     assert (decision["outcome"], decision["views"]) == ("undecided", [0])
 
@@ -94,7 +115,10 @@ def test_teaching_or_forgetting_one_resting_pose_says_which(nextview):
         ("identify lib nowhere", "nowhere"),
         ("identify lib", "at least one recording"),
         ("identify lib case1 --max-error 2", "max_error must be at most"),
-        ("identify lib case1 --interest pea", "unknown object 'pea'"),
+        ("identify lib case1 stranger --interest pea", "unknown object 'pea'"),
+        ("identify lib case1 stranger --method tree-static", "needs objects taught from meshes"),
+        ("identify lib case1 --set p_c=0.6", "PART.KEY=VALUE"),
+        ("identify lib case1 --set planner=1 --set planner.seed=2", "takes planner for a table"),
         ("identify lib case1 --jsno", "--jsno"),
         ("teach lib nowhere", "does not exist"),
         ("teach lib objects", "--replace"),

@@ -1,16 +1,15 @@
 import itertools
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import attrs
 from cyclopts import Parameter
 
 from nextview import evaluation
 from nextview.cli.output import print_json
-from nextview.errors import NextviewError
 from nextview.evaluation import table
-from nextview.method import MethodChoice, parse_value
+from nextview.method import MethodChoice, parse_assignments
 from nextview.records import Request
 from nextview.settings import structure
 
@@ -56,23 +55,10 @@ def evaluate(
         jobs: How many local processes. Left out, one for each core.
         scheduler: A Dask scheduler's address, in place of local processes.
     """
-    terms: dict[str, Any] = {"max_error": max_error, "yaw_tolerance_deg": yaw_tolerance_deg, "max_views": max_views}
-    sim: dict[str, Any] = {}
-    shared = []
-    for change in changes:
-        key, equals, text = change.partition("=")
-        *tables, last = key.strip().split(".")
-        if not equals:
-            raise NextviewError(f"{change!r} should read KEY=VALUE")
-        if not tables:
-            terms[last] = parse_value(text)
-        elif tables[0] == "sim":
-            within = sim
-            for step in tables[1:]:
-                within = within.setdefault(step, {})
-            within[last] = parse_value(text)
-        else:
-            shared.append(change)
+    terms = {"max_error": max_error, "yaw_tolerance_deg": yaw_tolerance_deg, "max_views": max_views}
+    shared = [change for change in changes if re.match(r"(?!\s*sim\.)[^=]*\.", change)]  # PART.KEY=VALUE
+    others = parse_assignments(change for change in changes if change not in shared)
+    sim = others.pop("sim") if isinstance(others.get("sim"), dict) else {}
     choices = []
     for spec, one, other in itertools.product(method, likelihood or [None], planner or [None]):
         name, *own = re.split(r",(?=[\w.-]+=)", spec)
@@ -83,7 +69,7 @@ def evaluate(
         choices,
         episodes=episodes,
         seed=seed,
-        request=structure(Request, terms),
+        request=structure(Request, terms | others),
         sim=sim,
         library=library,
         out=out,

@@ -1,18 +1,20 @@
 import asyncio
+import contextlib
 import functools
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from nextview import loop
+from nextview.api import aidentify
 from nextview.cli.output import describe, print_json
 from nextview.errors import NextviewError
 from nextview.library import Library
 from nextview.logs import progress
 from nextview.method import MethodChoice
-from nextview.records import Request
+from nextview.records import Decision, Request
 from nextview.registry import Registry
 from nextview.rig import Rig
 from nextview.search import Recogniser
@@ -33,6 +35,8 @@ def identify(
     changes: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
 ) -> None:
     """Say what is in recordings, reading only the views that the planner asks for.
+
+    A recording that fails gets one line on standard error. The others are still answered, and the exit status is 1.
 
     Args:
         library: The library's folder.
@@ -55,15 +59,34 @@ def identify(
     choice = MethodChoice.parse(method, changes, likelihood=likelihood, planner=planner)
     registry, snapshot = Registry.installed(), Library.open(library)
     registry.method(method)
+    request.check_objects(snapshot.names)
 
     @functools.cache
     def recogniser(has_depth: bool) -> Recogniser:
         return Recogniser(snapshot, choice, has_depth=has_depth, registry=registry)
 
-    async def identify_all() -> None:
-        for recording in recordings if sys.stdout.isatty() else progress(recordings, "Identifying"):
-            async with Rig.replaying(recording, registry) as rig:
-                for decision in await loop.run(rig, loop.InThread(recogniser(rig.camera.has_depth)), request):
-                    print_json(decision) if json else print(describe(decision), flush=True)
+    failures: list[Exception] = []
 
-    asyncio.run(identify_all())
+    @contextlib.contextmanager
+    def passing_over(recording: Path) -> Iterator[None]:
+        try:
+            yield
+        except (NextviewError, OSError) as error:
+            failures.append(error if str(recording) in str(error) else NextviewError(f"{recording}: {error}"))
+
+    async def identify_one(recording: Path) -> list[Decision]:
+        rig = None
+        with passing_over(recording):
+            rig = Rig.replaying(recording, registry)
+        if rig:
+            ready = recogniser(rig.camera.has_depth)  # a method that cannot start is no fault of one recording
+            with passing_over(recording):
+                return await aidentify(ready, rig, request=request)
+        return []
+
+    with asyncio.Runner() as runner:
+        for recording in recordings if sys.stdout.isatty() else progress(recordings, "Identifying"):
+            for decision in runner.run(identify_one(recording)):
+                print_json(decision) if json else print(describe(decision), flush=True)
+    if failures:
+        raise ExceptionGroup("some recordings have no answer", failures)

@@ -1,6 +1,7 @@
 """Runs the command that the words name, and turns its failure into one line."""
 
 import importlib.metadata
+import io
 import os
 import sys
 from typing import Annotated
@@ -31,6 +32,8 @@ def _launch(
     verbose: Annotated[bool, Parameter(help=OPTIONS["--verbose"])] = False,
 ) -> None:
     logs.configure(json=log_json, verbose=verbose)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's encoding lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(words, exit_on_error=False, print_error=False)
     except Exception as error:
@@ -39,6 +42,10 @@ def _launch(
         if isinstance(error, BrokenPipeError):  # as in `nextview ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
-        expected = isinstance(error, NextviewError | CycloptsError | OSError)
-        cause = str(error) if expected else f"unexpected {error!r}; --verbose shows where"
-        sys.exit("nextview: " + " ".join(cause.splitlines()))
+        sys.exit("\n".join(map(_line, error.exceptions if isinstance(error, ExceptionGroup) else [error])))
+
+
+def _line(error: Exception) -> str:
+    expected = isinstance(error, NextviewError | CycloptsError | OSError)
+    cause = str(error) if expected else f"unexpected {error!r}; --verbose shows where"
+    return "nextview: " + " ".join(cause.splitlines())

@@ -45,6 +45,8 @@ def teach(
         jobs: How many local processes to use. Left out, one for each core.
         scheduler: The address of a Dask scheduler, whose workers see the same files, to use in their place.
     """
+    if scheduler:  # its workers have other working folders
+        library, paths = library.expanduser().absolute(), tuple(path.expanduser().absolute() for path in paths)
     sources: tuple[Path | Source, ...] = paths
     if rig and paths:
         raise NextviewError("give either paths or --rig, not both")

@@ -20,8 +20,8 @@ from nextview.method import MethodChoice
 from nextview.records import Decision, Request
 from nextview.registry import Registry
 from nextview.render import Pinhole
-from nextview.search import Recogniser, Search, Step
-from nextview.views import Frame, Setup, Viewpoint
+from nextview.search import Recogniser, Step
+from nextview.views import Frame, Viewpoint
 
 PICTURE_SIDE = 208
 _PICTURES = 4  # of a failed run's views: the first few, and the last
@@ -131,25 +131,16 @@ class Bench:
 
 
 @attrs.define
-class _Watched:
+class _Watched(loop.InThread):
     """Perception that notes each track's likeliest answer after every view. Nothing else needs this event loop."""
 
-    _recogniser: Recogniser
-    _search: Search = attrs.field(init=False)
     _leaders: list[dict[int, str]] = attrs.field(factory=list, init=False)
-
-    async def begin(self, setup: Setup, request: Request) -> Step:
-        self._search = self._recogniser.search(setup, request)
-        return self._search.begin()
 
     async def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
         step = self._search.observe(frame, viewpoint, last)
         verdicts = {number: track.belief.verdict() for number, track in self._search.state.tracks.items()}
         self._leaders.append({number: each.object or f" {each.outcome}" for number, each in verdicts.items()})
         return step
-
-    async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
-        return self._search.refuse(viewpoint, last)
 
     def courses(self) -> dict[int, Course]:
         courses = {0: Course((EMPTY,) * len(self._leaders), {EMPTY: 1.0})}  # a run with no track answers so
