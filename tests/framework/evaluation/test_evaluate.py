@@ -1,7 +1,5 @@
-import contextlib
 import json
 import shutil
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +10,7 @@ import nextview
 from nextview import MethodChoice, NextviewError, Request
 from nextview.cli import main
 from nextview_drivers.sim import SimSettings, Turntable
+from support.clusters import two_workers
 
 SIM = {"count": 3, "width": 160, "height": 120, "teaching_step_deg": 60, "step_deg": 60}
 MARKUP = "<img src=x onerror=alert(1)> & 茶"
@@ -186,18 +185,7 @@ def test_a_bad_truth_file_is_refused_with_the_cause(dataset, tmp_path, truth, me
         nextview.evaluate(tmp_path, "binary-b", jobs=1)
 
 
-@contextlib.contextmanager
-def dask_worker(address):
-    words = ["worker", address, "--host", "127.0.0.1", "--nthreads", "2", "--no-nanny", "--no-dashboard"]
-    with subprocess.Popen([sys.executable, "-m", "dask", *words, "--dashboard-address", "127.0.0.1:0"]) as worker:
-        try:
-            yield worker
-        finally:
-            worker.kill()
-
-
 def test_a_cluster_that_loses_a_worker_and_local_processes_both_give_the_results_of_one_process(tmp_path):
-    distributed = pytest.importorskip("distributed")
     marks = tmp_path / "marks"
     marks.mkdir()
 
@@ -218,20 +206,8 @@ def test_a_cluster_that_loses_a_worker_and_local_processes_both_give_the_results
         method = MethodChoice.parse("binary-b", planner="held")
         return nextview.evaluate("sim:household", method, episodes=12, sim=SIM, registry=registry, **where)
 
-    with (
-        distributed.LocalCluster(
-            n_workers=0,
-            host="127.0.0.1",
-            scheduler_port=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        dask_worker(cluster.scheduler_address),
-        dask_worker(cluster.scheduler_address) as doomed,
-        ThreadPoolExecutor(1) as thread,
-    ):
-        cluster.wait_for_workers(2, 120)
-        running = thread.submit(run, scheduler=cluster.scheduler_address)
+    with two_workers() as (address, doomed), ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, scheduler=address)
         while not (marks / str(doomed.pid)).exists() and not running.done():
             time.sleep(0.05)
         doomed.kill()
