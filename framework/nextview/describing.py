@@ -31,7 +31,7 @@ def keys(settings: type, prefix: str = "") -> Iterator[Key]:
             prefix + field.name,
             " or ".join(map(words, given)),
             limits,
-            _default(field.default),
+            default_text(field.default),
             field.metadata.get("doc", ""),
         )
         for table in filter(attrs.has, given):
@@ -61,7 +61,8 @@ def _limits(low: float | None, high: float | None) -> str:
     return f", at least {low:.10g}" if high is None else f", {low:.10g} to {high:.10g}"
 
 
-def _default(value: Any) -> str | None:
+def default_text(value: Any) -> str | None:
+    """As `Key.default`."""
     if value is attrs.NOTHING:
         return None
     unsaid = value is None or attrs.has(type(value)) or isinstance(value, typing.cast(Any, attrs.Factory))

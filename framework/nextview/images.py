@@ -4,15 +4,18 @@ import io
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
 
-from nextview.arrays import Image
+from nextview.arrays import Image, wrap_deg
 from nextview.errors import NextviewError
+
+if TYPE_CHECKING:
+    from nextview.library import Entry, Library
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm"})
 MAX_PIXELS = 64_000_000
@@ -78,3 +81,9 @@ def encode_image(image: Image, kind: str = "png", long_side: int | None = None) 
         picture.thumbnail((long_side, long_side))
     picture.save(file, kind, compress_level=1, quality=80)
     return file.getvalue()
+
+
+def taught_jpeg(library: "Library", entry: "Entry", angle_deg: float, long_side: int) -> bytes:
+    """A small copy of the entry's photo that is nearest to an angle."""
+    photo = min(entry.photos, key=lambda photo: abs(float(wrap_deg(photo.angle_deg - angle_deg))))
+    return encode_image(read_image(library.folder(entry) / photo.file, long_side=long_side), "jpeg", long_side)

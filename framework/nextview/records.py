@@ -1,5 +1,6 @@
 """What a run is asked, and what it reports. These are the JSON objects of the command line and MQTT."""
 
+import unicodedata
 from collections.abc import Collection
 from typing import Literal
 
@@ -10,6 +11,11 @@ from nextview.settings import setting, unknown_name
 
 Outcome = Literal["identified", "unknown", "empty", "undecided"]
 TrackState = Literal["seen", "current", "of interest", "other"]
+
+
+def normal_name(name: str) -> str:
+    """One spelling for names that look the same. macOS, for one, keeps accents as separate characters."""
+    return unicodedata.normalize("NFC", name).strip()
 
 
 @attrs.frozen
@@ -35,6 +41,10 @@ class Request:
     def __attrs_post_init__(self) -> None:
         if self.prior and (min(self.prior.values()) < 0 or not sum(self.prior.values()) <= 1.001):
             raise NextviewError("prior must hold probabilities that add up to at most 1")
+        if self.prior:
+            object.__setattr__(self, "prior", {normal_name(name): chance for name, chance in self.prior.items()})
+        if self.interest:
+            object.__setattr__(self, "interest", tuple(map(normal_name, self.interest)))
 
     def check_objects(self, taught: Collection[str]) -> None:
         """Raise if `prior` or `interest` names an object that is not taught."""

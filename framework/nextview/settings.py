@@ -95,6 +95,8 @@ def _value(kind: Any, value: Any, where: str, folder: Path) -> Any:
         return folder / Path(value).expanduser()
     elif kind is float and type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value):
         return float(value)
+    elif kind is int and type(value) is float and value.is_integer():  # as JSON Schema has it, 6.0 is an integer
+        return int(value)
     elif kind is not float and type(value) is kind:
         return value
     else:

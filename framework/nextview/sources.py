@@ -10,6 +10,7 @@ from nextview import spins
 from nextview.arrays import Floats
 from nextview.errors import NextviewError
 from nextview.geometry.surfaces import SUFFIXES, Surface, cleaned, read_surface
+from nextview.records import normal_name
 from nextview.views import Frame
 
 MAX_NAME = 100
@@ -21,7 +22,7 @@ _TEXTURE_FOLDERS = ("texture", "textures", "materials", "maps", "images", "thumb
 
 def checked_name(name: str) -> str:
     """A name as the library keeps it. It is never used as a path or a topic, so any visible text will do."""
-    name = unicodedata.normalize("NFC", name).strip()
+    name = normal_name(name)
     if not 0 < len(name) <= MAX_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise NextviewError(f"a name must have 1 to {MAX_NAME} characters and no control codes, unlike {name!r:.60}")
     return name

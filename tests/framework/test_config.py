@@ -30,6 +30,12 @@ def test_tables_change_the_method_and_give_the_defaults_of_a_request(tmp_path):
     assert (plugin.name, settings.step_deg, file.config.identify.max_views) == ("sweep", 40, 3)
 
 
+def test_names_and_whole_numbers_may_be_spelt_as_other_programs_write_them(tmp_path):
+    terms = '[identify]\nmax_views = 3.0\ninterest = ["cre\u0300me "]\nprior = { "cre\u0300me" = 0.5 }'
+    request = load(tmp_path, BASE + terms).config.identify
+    assert (repr(request.max_views), request.interest, request.prior) == ("3", ("crème",), {"crème": 0.5})
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from nextview.config import Config, RigFile
+from nextview.describing import default_text
 from nextview.errors import NextviewError
 from nextview.registry import Kind, Registry
 
@@ -69,10 +70,7 @@ def _keys(settings: type, given: dict[str, str], live: bool = True) -> Iterator[
             line = f"{field.name} = {_toml(given.get(field.name, field.name if hint in (str, Path) else 0))}"
             yield f"{'' if live else '# '}{line}  # {doc}"
         else:
-            shown = (
-                "..." if field.default is None or isinstance(field.default, typing.cast(Any, attrs.Factory)) else None
-            )
-            yield f"# {field.name} = {shown or _toml(field.default)}  # {doc}"
+            yield f"# {field.name} = {default_text(field.default) or '...'}  # {doc}"
 
 
 def _tables(settings: type, prefix: str) -> Iterator[str]:

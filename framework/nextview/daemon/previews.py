@@ -7,9 +7,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from nextview.arrays import wrap_deg
 from nextview.errors import NextviewError
-from nextview.images import encode_image, read_image
+from nextview.images import encode_image, taught_jpeg
 from nextview.library import Entry, Library
 from nextview.mqtt import Link, topics
 from nextview.records import Overlay
@@ -85,8 +84,6 @@ def _thumbnail(library: Library, entry: Entry) -> bytes:
 
 def _photo(library: Library, entry: Entry, angle_deg: float, side: int) -> bytes:
     """Empty for an entry that has no photos, or has just been forgotten."""
-    if entry.photos:
-        photo = min(entry.photos, key=lambda photo: abs(float(wrap_deg(photo.angle_deg - angle_deg))))
-        with contextlib.suppress(NextviewError):
-            return encode_image(read_image(library.folder(entry) / photo.file, long_side=side), "jpeg", side)
+    with contextlib.suppress(NextviewError):
+        return taught_jpeg(library, entry, angle_deg, side) if entry.photos else b""
     return b""

@@ -35,7 +35,7 @@ class Truth:
     yaw_deg: float | None = None
     pose: tuple[tuple[float, float, float, float], ...] | None = None
     symmetry: int | None = None
-    resting_pose: str | None = None
+    resting_pose: str | None = attrs.field(default=None, converter=attrs.converters.optional(checked_name))
 
     def __attrs_post_init__(self) -> None:
         if self.pose is not None and len(self.pose) != 4:

@@ -6,11 +6,10 @@ from typing import Any
 
 import jinja2
 
-from nextview.arrays import wrap_deg
 from nextview.evaluation import charts, table
 from nextview.evaluation.runs import PICTURE_SIDE, Run
 from nextview.evaluation.scoring import Score
-from nextview.images import encode_image, read_image
+from nextview.images import taught_jpeg
 from nextview.library import Library
 
 _MAX_PICTURED = 500  # failures of each method
@@ -31,9 +30,7 @@ class _Pictures:
         """The teaching photo nearest to an angle."""
         for entry in self._library.entries:
             if entry.name == name and resting_pose in (None, entry.resting_pose) and entry.photos:
-                photo = min(entry.photos, key=lambda photo: abs(float(wrap_deg(photo.angle_deg - shows_deg))))
-                image = read_image(self._library.folder(entry) / photo.file, long_side=PICTURE_SIDE)
-                return self.number(encode_image(image, "jpeg", PICTURE_SIDE))
+                return self.number(taught_jpeg(self._library, entry, shows_deg, PICTURE_SIDE))
         return None
 
     def of(self, run: Run) -> list[tuple[str, int]]:
