@@ -1,5 +1,6 @@
 """Array types, angle arithmetic and the compiler for tight loops."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -22,7 +23,26 @@ def wrap_deg(angle_deg: ArrayLike, period_deg: ArrayLike = 360.0) -> Floats:
 
 
 def jit(function: _Function) -> _Function:
-    """Compile with numba, keeping the signature for type checkers. The machine code is cached on disk."""
-    import numba
+    """Compile with numba at the first call, keeping the signature for type checkers. The machine code is cached."""
+    return cast(_Function, functools.update_wrapper(_Compiled(function), function))
 
-    return cast(_Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+
+class _Compiled:
+    """Starting numba takes a second, which a command that calls no compiled loop should not pay."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def _dispatcher(self) -> Any:
+        import numba
+
+        return numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How numba sees it, when another compiled loop calls it."""
+        return self._dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self._dispatcher(*arguments, **named)

@@ -70,6 +70,7 @@ class Context:
     registry: Registry = attrs.Factory(Registry.installed)
     _extractor_settings: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
     _folder: Path = Path()
+    for_runs: bool = True  # False when a plugin is built only for its advice, and so need not warm up
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:

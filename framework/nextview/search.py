@@ -28,7 +28,6 @@ from nextview.method import MethodChoice
 from nextview.observation import Judge, LearntModel
 from nextview.records import BeliefReport, Decision, Request
 from nextview.registry import Kind, Registry
-from nextview.settings import unknown_name
 from nextview.views import Frame, Setup, Sighting, Viewpoint
 
 _MAX_RESTARTS = 3
@@ -76,7 +75,7 @@ class Recogniser:
             needed = "meshes" if self.method.sensor == "depth" else "photos"
             raise NextviewError(f"method {choice.name!r} needs objects taught from {needed}; {library.path} has none")
         self.library = library
-        context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder)
+        context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready)
         self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
         built = {kind: plugin.build(settings, context) for kind, (plugin, settings) in parts.items()}
         for kind, part in built.items():
@@ -109,9 +108,7 @@ class Recogniser:
     def search(self, setup: Setup, request: Request) -> "Search":
         if self.method.sensor == "depth" and not setup.has_depth:
             raise NextviewError(f"objects taught from meshes need depth frames, with method {self.method.name!r}")
-        for name in (*(request.prior or ()), *(request.interest or ())):
-            if name not in self.library.names:
-                raise unknown_name("object", name, self.library.names)
+        request.check_objects(self.library.names)
         return Search(self, setup, request)
 
 

@@ -68,7 +68,7 @@ def teach(
 
 def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
     """What the default method has to say about some entries. Building it also fills its cache for the first run."""
-    likelihood = Recogniser(library, has_depth=any(entry.surface for entry in entries)).likelihood
+    likelihood = Recogniser(library, has_depth=any(entry.surface for entry in entries), ready=False).likelihood
     return likelihood.advise(entries) if isinstance(likelihood, Advising) else ()
 
 

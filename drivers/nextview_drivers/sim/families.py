@@ -13,7 +13,6 @@ from nextview_drivers.sim.household import Thing, bottle, can, carton, design
 from nextview_drivers.sim.solids import joined, lathe, moved, oval, prism, rectangle, transformed
 
 MEMBERS = 4
-RELATIVES = 4  # the members after those
 SIZE_STEP = 1.12
 
 _STEEL = (165, 165, 165)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
 
-from nextview import Advice, Entry, Floats, Floats32
+from nextview import Advice, Entry, Floats, Floats32, Image, Ints
 from nextview_plugins.appearance.catalogue import Catalogue
-from nextview_plugins.appearance.lessons import Lesson
-from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
+from nextview_plugins.appearance.lessons import THUMBNAIL, Lesson, Lessons
+from nextview_plugins.appearance.likeness import MOST_NATS, STEP_DEG, Likeness
 from nextview_plugins.appearance.pyramid import colours
-from nextview_plugins.appearance.templates import SIDE
+from nextview_plugins.appearance.templates import Templates
 
 _BLURRED = 0.62  # of the sharpness of the neighbouring photos
 _MISEXPOSED = 0.4  # change of log brightness from the neighbouring photos
 _NEIGHBOURS = 4  # other entries that are compared closely with each new one
-_THUMB = 8
 
 
 def about_photos(entry: Entry, lesson: Lesson) -> Iterator[Advice]:
@@ -46,51 +44,48 @@ def about_photos(entry: Entry, lesson: Lesson) -> Iterator[Advice]:
         yield Advice((entry.name,), text)
 
 
-def about_look_alikes(
-    entries: Sequence[Entry], new: Sequence[int], catalogue: Catalogue, likeness: Likeness
-) -> Iterator[Advice]:
+def about_look_alikes(lessons: Lessons, new: Sequence[int]) -> Iterator[Advice]:
     """A pair is easily confused if, from some side, one view would not tell them apart."""
-    templates, thumbs = catalogue.templates, _thumbs(catalogue)
-    squares, told = np.square(thumbs).sum(1), set()
+    entries, looks, told = lessons.entries, _looks(np.concatenate(lessons.thumbnails)), set()
+    first, squares = np.cumsum([0, *map(len, lessons.thumbnails)]), np.square(looks).sum(1)
     for entry in new:
-        first, end = catalogue.first[entry : entry + 2]
-        distance = squares[first:end, None] + squares - 2 * thumbs[first:end] @ thumbs.T
-        nearest = np.median(np.minimum.reduceat(distance, catalogue.first[:-1], axis=1), 0)
+        own = slice(*first[entry : entry + 2])
+        distance = squares[own, None] + squares - 2 * looks[own] @ looks.T
+        nearest = np.median(np.minimum.reduceat(distance, first[:-1], axis=1), 0)
         for other in np.argsort(nearest)[: _NEIGHBOURS + 1].tolist():
             if entries[other].name == entries[entry].name or (other, entry) in told or nearest[other] > 2.0:
                 continue
             told.add((entry, other))
-            angles = templates.angle_deg[first:end].astype(np.float64)
-            theirs = slice(*catalogue.first[other : other + 2])
-            matched = templates.angle_deg[theirs][distance[:, theirs].argmin(1)] - angles
-            offsets = np.unique(np.round(matched / 5) * 5 % 360)
-            pairs = [
-                likeness.nats((entry, angles), (other, angles + offset + nudge))
-                for offset in offsets
-                for nudge in (-10, -5, 0, 5, 10)
-            ]
-            nats = min(pairs, key=np.sum)
+            pair = lessons[entry].templates, lessons[other].templates
+            nats = _nats(pair, distance[:, slice(*first[other : other + 2])].argmin(1))
             if np.mean(nats < 0.5 * MOST_NATS) < 0.2:
                 continue
             names = f"{_label(entries[entry])} and {_label(entries[other])}"
             around = nats + 0.5 * (np.roll(nats, 1) + np.roll(nats, -1))
             text = (
                 f"{names} are easily confused; the side of {entries[entry].name} at "
-                f"{angles[around.argmax()]:g} degrees tells them apart"
+                f"{pair[0].angle_deg[around.argmax()]:g} degrees tells them apart"
                 if nats.max() > 0.25 * MOST_NATS
                 else f"{names} look the same from every side; if they differ in size, set fixed_camera = true"
             )
             yield Advice((entries[entry].name, entries[other].name), text)
 
 
-def _thumbs(catalogue: Catalogue) -> Floats32:
-    """(T, D) tiny pictures, for finding which entries are worth a close comparison."""
-    crops = catalogue.templates.crop
-    small = cv2.resize(crops.reshape(-1, SIDE, 4), (_THUMB, len(crops) * _THUMB), interpolation=cv2.INTER_AREA)
-    inside = small[..., 3:] / np.float32(255)
-    return np.asarray(
-        np.dstack([(colours(np.asarray(small[..., :3], np.uint8)) - [4, 0, 0]) * inside, inside]), np.float32
-    ).reshape(len(crops), -1)
+def _nats(pair: tuple[Templates, Templates], matches: Ints) -> Floats:
+    """What each view of the first tells against the second, turned to be most like it."""
+    likeness, angles = Likeness(Catalogue(pair)), pair[0].angle_deg.astype(np.float64)
+    offsets = np.round((pair[1].angle_deg[matches] - angles) / STEP_DEG)[:, None] + np.arange(-2, 3)
+    return min(
+        (likeness.nats((0, angles), (1, angles + offset)) for offset in np.unique(offsets * STEP_DEG % 360)), key=np.sum
+    )
+
+
+def _looks(thumbnails: Image) -> Floats32:
+    """(T, D) vectors that are near for views that look alike."""
+    stacked = thumbnails.reshape(-1, THUMBNAIL, 4)
+    inside = stacked[..., 3:] / np.float32(255)
+    looks = np.dstack([(colours(stacked[..., :3]) - np.array([4, 0, 0], np.float32)) * inside, inside])
+    return np.asarray(looks, np.float32).reshape(len(thumbnails), -1)
 
 
 def _label(entry: Entry) -> str:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nextview import Floats32, Ints, jit
+from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.pyramid import COLOUR_SD, Pyramid
-from nextview_plugins.appearance.templates import Templates
 
 # A fit is a row of: u and v from the taught place, log scale, log stretch in height, degrees turned from the
 # template's own angle, and the mean agreement of its edge points.
@@ -14,29 +14,32 @@ _HALF, _PER_SD = np.float32(0.5), 1 / COLOUR_SD
 
 
 def align(
-    templates: Templates, rows: Ints, starts: Floats32, turns_deg: Floats32, pyramid: Pyramid, fine: bool
+    catalogue: Catalogue, rows: Ints, starts: Floats32, turns_deg: Floats32, pyramid: Pyramid, fine: bool
 ) -> Floats32:
     """(N, 6) fits, from (N, 5 or more) `starts`, each turned no further than its (N, 2) `turns_deg`."""
     fits = np.zeros((len(rows), 6), np.float32)
     fits[:, :SCORE] = starts[:, :SCORE]
-    chroma = (~templates.mono[rows] & (not pyramid.mono)).astype(np.float32)
-    points, levels = templates.fine if fine else templates.rough, templates.level[rows] // (1 if fine else 2)
-    for level in np.unique(levels):
-        features, which = pyramid.features(int(level)), np.flatnonzero(levels == level)
-        _align(features, points, templates.box, rows, turns_deg, chroma, which, fine, fits)
+    chroma = (~catalogue.mono[rows] & (not pyramid.mono)).astype(np.float32)
+    points, boxes = (catalogue.fine if fine else catalogue.rough)[rows], catalogue.box[rows]
+    levels = catalogue.level[rows] // (1 if fine else 2)
+    middles, reach = boxes[:, :2] + fits[:, :2], 0.55 * boxes[:, 2:] * np.exp(fits[:, SCALE, None])
+    for level in np.unique(levels).tolist():
+        which = np.flatnonzero(levels == level)
+        within = np.array([(middles - reach)[which].min(0), (middles + reach)[which].max(0)])
+        features, centre = pyramid.features(level, within)
+        _align(features, np.array([*centre, level], np.float32), points, boxes, turns_deg, chroma, which, fine, fits)
     return fits
 
 
 @jit
 def _agreement(
-    features: Floats32, points: Floats32, box: Floats32, drift: Floats32, chroma: float, fit: Floats32
+    features: Floats32, grid: Floats32, points: Floats32, box: Floats32, drift: Floats32, chroma: float, fit: Floats32
 ) -> float:
-    height, width = features.shape[:2]
-    level = np.float32(max(height, width))
+    (height, width), level = features.shape[:2], grid[2]
     across, down = np.exp(fit[SCALE]) * level, np.exp(fit[SCALE] + fit[STRETCH]) * level
     way, turn = (4, fit[TURN]) if fit[TURN] > 0 else (2, -fit[TURN])
-    left = (box[0] + fit[U]) * level + np.float32(width - 1) / 2 - turn * drift[way] * across
-    top = (box[1] + fit[V]) * level + np.float32(height - 1) / 2 - turn * drift[way + 1] * down
+    left = (box[0] + fit[U]) * level + grid[0] - turn * drift[way] * across
+    top = (box[1] + fit[V]) * level + grid[1] - turn * drift[way + 1] * down
     total = np.float32(0)
     for index in range(len(points)):
         point = points[index]
@@ -64,9 +67,9 @@ def _agreement(
 @jit
 def _align(
     features: Floats32,
+    grid: Floats32,  # the x and y of the frame's centre in `features`, and the level
     all_points: Floats32,
     boxes: Floats32,
-    rows: Ints,
     turns_deg: Floats32,
     chroma: Floats32,
     which: Ints,
@@ -74,10 +77,10 @@ def _align(
     fits: Floats32,
 ) -> None:
     """A pattern search with shrinking steps. The points' mean flow is held out, so that turning does not also shift."""
-    pixel = 1 / max(features.shape[0], features.shape[1])
+    pixel = 1 / grid[2]
     drift, steps = np.zeros(6, np.float32), np.zeros(5, np.float32)
     for index in which:
-        points, box, fit = all_points[rows[index]], boxes[rows[index]], fits[index]
+        points, box, fit = all_points[index], boxes[index], fits[index]
         for k in range(2, 6):
             drift[k] = 0
             for point in range(len(points)):
@@ -88,7 +91,7 @@ def _align(
             fit[k] += abs(fit[TURN]) * drift[way + k] * np.exp(fit[SCALE])
         steps[U], steps[V], steps[SCALE] = pixel, pixel, 2.5 * pixel / max(box[2], box[3])
         steps[STRETCH], steps[TURN] = (steps[SCALE], 3.0) if fine else (0.0, 6.0)
-        best = _agreement(features, points, box, drift, chroma[index], fit)
+        best = _agreement(features, grid, points, box, drift, chroma[index], fit)
         for shrink in (1.0, 0.4) if fine else (1.3, 0.55):
             for _ in range(4):
                 before = best
@@ -97,7 +100,7 @@ def _align(
                     for sign in (1, -1):
                         fit[k] = start + sign * shrink * steps[k]
                         if steps[k] and turns_deg[index, 0] <= fit[TURN] <= turns_deg[index, 1]:
-                            tried = _agreement(features, points, box, drift, chroma[index], fit)
+                            tried = _agreement(features, grid, points, box, drift, chroma[index], fit)
                             if tried > best:
                                 best, start = tried, fit[k]
                                 break

@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 
 from nextview import Floats32
+from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.pyramid import Pyramid
-from nextview_plugins.appearance.templates import MARGIN, Templates
+from nextview_plugins.appearance.templates import MARGIN
 
 LEVEL = 128
+_WHOLE = np.array([[-0.5, -0.5], [0.5, 0.5]])
 _HALF_WIDTH = 0.2  # of the zone that is watched
 
 
@@ -20,8 +22,8 @@ def is_blank(pyramid: Pyramid) -> bool:
 class BareTable:
     """An object changes the picture as the table turns or, if it is round, still has upright sides."""
 
-    def __init__(self, templates: Templates) -> None:
-        self._foot = float(np.median(templates.box[:, 1] + templates.box[:, 3] / MARGIN / 2))
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._foot = float(np.median(catalogue.box[:, 1] + catalogue.box[:, 3] / MARGIN / 2))
 
     def shows(self, pyramid: Pyramid, earlier: Pyramid | None, empty_table: Pyramid | None) -> bool:
         zone = self._zone(pyramid, 0.25, 0.1)
@@ -34,7 +36,7 @@ class BareTable:
         return int(np.count_nonzero(feet)) < 4 and not _has_axis(body)
 
     def _zone(self, pyramid: Pyramid, above: float, below: float) -> Floats32:
-        features = pyramid.features(LEVEL)
+        features, _ = pyramid.features(LEVEL, _WHOLE)
         top, bottom = (round((self._foot + v) * LEVEL + len(features) / 2) for v in (-above, below))
         left, right = (round(u * LEVEL + features.shape[1] / 2) for u in (-_HALF_WIDTH, _HALF_WIDTH))
         top = min(max(top, 0), len(features) - 3)

@@ -129,10 +129,10 @@ class Candidates:
         self._merge()
 
     def _looks(self, view: View, rows: Ints, fits: Floats32) -> list[Look]:
-        comparison = compare(self.catalogue.templates, rows, fits, view.scan.pyramid)
-        shows_deg = self.catalogue.templates.angle_deg[rows] + fits[:, align.TURN]
+        comparison = compare(self.catalogue, rows, fits, view.scan.pyramid)
+        shows_deg = self.catalogue.angle_deg[rows] + fits[:, align.TURN]
         inside, agrees = comparison.maps[..., MASK], (1.3 - 2 * comparison.maps[..., UNLIKE]).clip(0, 1)
-        boxes = self.catalogue.templates.box[rows]
+        boxes = self.catalogue.box[rows]
         boxes[:, :2] += fits[:, :2]
         ratios = verify(comparison)
         if self.opinion and len(asked := np.flatnonzero(ratios[:, 0] > _PROMISING)):

@@ -1,32 +1,43 @@
-"""The templates of all of a library's entries, in one table."""
+"""The templates of many entries, in one table."""
 
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
-import attrs
 import numpy as np
 
 from nextview import Floats, Ints, wrap_deg
 from nextview_plugins.appearance.templates import Templates
 
 
-@attrs.frozen(eq=False)
+class _Gathered:
+    """A large column. Its rows stay with their entries, so that one more entry does not copy the library."""
+
+    def __init__(self, parts: Sequence[Any]) -> None:
+        self._rows = list(itertools.chain(*parts))
+
+    def __getitem__(self, rows: Ints | int) -> Any:
+        return np.array([self._rows[row] for row in rows]) if isinstance(rows, np.ndarray) else self._rows[rows]
+
+
 class Catalogue:
-    templates: Templates
-    first: Ints  # (entries + 1,) each entry's first template
-    owner: Ints  # (T,) each template's entry
+    """It has the columns of `Templates`."""
 
-    @classmethod
-    def of(cls, parts: Sequence[Templates]) -> "Catalogue":
+    def __init__(self, parts: Sequence[Templates]) -> None:
         counts = [len(part) for part in parts]
-        return cls(Templates.joined(parts), np.cumsum([0, *counts]), np.repeat(np.arange(len(parts)), counts))
-
-    def part(self, entry: int) -> Templates:
-        first, end = self.first[entry : entry + 2]
-        return Templates(*(column[first:end] for column in attrs.astuple(self.templates)))
+        self.parts = parts
+        self.first = np.cumsum([0, *counts])  # (entries + 1,) each entry's first template
+        self.owner = np.repeat(np.arange(len(parts)), counts)  # (T,) each template's entry
+        self.angle_deg, self.reach_deg, self.level, self.box, self.width, self.mono = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("angle_deg", "reach_deg", "level", "box", "width", "mono")
+        )
+        self.crop, self.flow, self.rough, self.fine = (
+            _Gathered([getattr(part, name) for part in parts]) for name in ("crop", "flow", "rough", "fine")
+        )
 
     def nearest(self, entry: int, angles_deg: Floats) -> tuple[Ints, Floats]:
         """For each angle, the entry's nearest template and how far it must turn."""
-        first, end = self.first[entry : entry + 2]
-        turns = wrap_deg(angles_deg[:, None] - self.templates.angle_deg[first:end])
+        turns = wrap_deg(angles_deg[:, None] - self.parts[entry].angle_deg)
         best = np.abs(turns).argmin(1)
-        return first + best, turns[np.arange(len(best)), best]
+        return self.first[entry] + best, turns[np.arange(len(best)), best]

@@ -74,6 +74,6 @@ def _explained(run: Candidates, best: dict[int, Look]) -> bool:
 
 def _same_spot(run: Candidates, one: Look, other: Look) -> bool:
     """Two objects cannot both stand at the centre. Bystanders that pass in front are lower and larger."""
-    width = run.catalogue.templates.box[[one.row, other.row], 2].min() / MARGIN
+    width = run.catalogue.box[[one.row, other.row], 2].min() / MARGIN
     near = np.abs([one.fit[:3], other.fit[:3]]) < [0.06 + 0.5 * width, 0.045, 0.09]
     return bool(near.all() and (np.abs(one.fit[:3] - other.fit[:3]) < [0.5 * width, 0.01 + 0.1 * width, 0.07]).all())

@@ -11,12 +11,13 @@ import numpy as np
 
 from nextview import Floats32, Image, Ints
 from nextview_plugins.appearance import align
+from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.flow import FLOW_SIDE
-from nextview_plugins.appearance.pyramid import COLOUR, DARK, FAINT, Pyramid, describe
-from nextview_plugins.appearance.templates import SIDE, Templates
+from nextview_plugins.appearance.pyramid import COLOUR, DARK, FAINT, Pyramid, feature_planes
+from nextview_plugins.appearance.templates import SIDE
 
 CELLS = FLOW_SIDE  # along each side of a crop
-MASK, UNLIKE = 0, 9  # two of the maps
+MASK, UNLIKE = 0, 1  # two of the maps
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS - 0.5
@@ -26,35 +27,37 @@ _LUMA = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
 
 @attrs.frozen(eq=False)
 class Comparison:
-    maps: Floats32  # (N, CELLS, CELLS, 16)
-    facts: Floats32  # (N, 9) about each pair as a whole
+    maps: Floats32  # (N, CELLS, CELLS, 20)
+    facts: Floats32  # (N, 10) about each pair as a whole
 
 
-def cell_places(templates: Templates, rows: Ints, fits: Floats32) -> Floats32:
+def cell_places(catalogue: Catalogue, rows: Ints, fits: Floats32) -> Floats32:
     """(N, CELLS, CELLS, 2) where the middle of each cell of each template lies in the frame."""
-    return _placed(templates, rows, fits, _GRID, _turned(templates, rows, fits))
+    return _placed(catalogue, rows, fits, _GRID, _turned(catalogue, rows, fits))
 
 
-def _turned(templates: Templates, rows: Ints, fits: Floats32) -> Floats32:
+def _turned(catalogue: Catalogue, rows: Ints, fits: Floats32) -> Floats32:
     turn = fits[:, align.TURN]
-    return np.asarray(templates.flow[rows, (turn > 0).astype(int)] * np.abs(turn)[:, None, None, None])
+    return np.asarray(
+        catalogue.flow[rows][np.arange(len(rows)), (turn > 0).astype(int)] * np.abs(turn)[:, None, None, None]
+    )
 
 
-def _placed(templates: Templates, rows: Ints, fits: Floats32, grid: Floats32, moved: Floats32) -> Floats32:
-    box = templates.box[rows, None, None]
+def _placed(catalogue: Catalogue, rows: Ints, fits: Floats32, grid: Floats32, moved: Floats32) -> Floats32:
+    box = catalogue.box[rows, None, None]
     scale = np.exp(fits[:, align.SCALE, None] + fits[:, align.STRETCH, None] * np.array([0, 1], np.float32))
     return np.asarray(box[..., :2] + fits[:, None, None, :2] + (grid * box[..., 2:] + moved) * scale[:, None, None])
 
 
-def _overlaid(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Image:
+def _overlaid(catalogue: Catalogue, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Image:
     """(N, SIDE, SIDE, 3) the frame, warped onto each template."""
     # One more cell all round, so that enlarging the grid is exact up to the crop's edge.
     middles = (np.arange(-1, CELLS + 1, dtype=np.float32) + 0.5) / CELLS - 0.5
     edge = np.arange(-1, CELLS + 1).clip(0, CELLS - 1)
-    moved = _turned(templates, rows, fits)[:, edge][:, :, edge]
-    places = _placed(templates, rows, fits, np.stack(np.meshgrid(middles, middles), -1), moved)
+    moved = _turned(catalogue, rows, fits)[:, edge][:, :, edge]
+    places = _placed(catalogue, rows, fits, np.stack(np.meshgrid(middles, middles), -1), moved)
     seen, step = np.empty((len(rows), SIDE, SIDE, 3), np.uint8), SIDE // CELLS
-    for index, level in enumerate(templates.level[rows].tolist()):
+    for index, level in enumerate(catalogue.level[rows].tolist()):
         image = pyramid.image(level)
         pixels = places[index] * np.float32(level) + (np.array(image.shape[1::-1], np.float32) - 1) / 2
         pixels = cv2.resize(pixels, None, fx=step, fy=step)[step:-step, step:-step]
@@ -88,59 +91,74 @@ def _relit(taught: Image, seen: Image, inside: Floats32) -> tuple[Image, Floats3
     return np.concatenate(relit), gain
 
 
-def unlike(first: Floats32, second: Floats32) -> Floats32:
+def _unlike(ours: Floats32, theirs: Floats32) -> Floats32:
     """How far each pixel's colour is from the range of the other image's colours about that place."""
-    beyond = [
-        cv2.max(one - cv2.dilate(other, _SQUARE), cv2.erode(other, _SQUARE) - one)
-        for one, other in ((first, second), (second, first))
-    ]
-    return np.asarray(cv2.transform(np.maximum(cv2.max(*beyond), 0), np.array([[1, 1.5, 1.5]], np.float32)))
+    light, first, second = (
+        np.maximum(cv2.max(_beyond(one, other), _beyond(other, one)), 0)
+        for one, other in zip(ours, theirs, strict=True)
+    )
+    return np.asarray(light + 1.5 * (first + second))
 
 
-def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Comparison:
-    count, crops = len(rows), templates.crop[rows]
-    taught, seen = np.ascontiguousarray(crops[..., :3]), _overlaid(templates, rows, fits, pyramid)
-    mono = templates.mono[rows] | pyramid.mono
-    for index in np.flatnonzero(mono):
-        taught[index], seen[index] = cv2.transform(taught[index], _LUMA), cv2.transform(seen[index], _LUMA)
-    seen = seen.reshape(-1, SIDE, 3)
-    mask = cv2.GaussianBlur(crops[..., 3].reshape(-1, SIDE) * np.float32(1 / 255), (5, 5), 0.9)
-    inside, interior = _cells(mask), (mask > 0.93).astype(np.float32)
-    relit, gain = _relit(taught.reshape(-1, SIDE, 3), seen, inside)
-    ours, theirs = describe(relit), describe(seen)
-    our, their = (np.ascontiguousarray(features.transpose(2, 0, 1)) for features in (ours, theirs))
+def _beyond(one: Floats32, other: Floats32) -> Any:
+    return cv2.max(one - cv2.dilate(other, _SQUARE), cv2.erode(other, _SQUARE) - one)
 
+
+def _edge_maps(our: Floats32, their: Floats32, mask: Floats32, interior: Floats32) -> list[Floats32]:
     across, down = cv2.Sobel(mask, -1, 1, 0, ksize=1), cv2.Sobel(mask, -1, 0, 1, ksize=1)
     outline = across * across + down * down
     along = ((across * across - down * down) * their[2] + 2 * across * down * their[3]) / (outline + 0.02)
-    our_colour, their_colour = cv2.merge(list(our[COLOUR])), cv2.merge(list(their[COLOUR]))
-    far = unlike(our_colour, their_colour) * interior
-    step = SIDE // CELLS
-    worst = cv2.dilate(cv2.blur(far, (2, 2)), np.ones((step, step), np.uint8))[step // 2 :: step, step // 2 :: step]
-
-    # Outside the object, the frame is compared with the object's nearest colours: does it end where it should?
-    weighted = _cells(cv2.merge([*(our[COLOUR] * mask), mask]))
-    weighted += 0.02 * cv2.GaussianBlur(weighted, (5, 5), 1.2)
-    expected = weighted[..., :3] / (weighted[..., 3:] + 1e-6)
-    near = (weighted[..., 3] > 1e-4).astype(np.float32)
-    within = _cells(cv2.merge([*(their[COLOUR] * (mask + 0.02)), mask + np.float32(0.02)]))
-    off = within[..., :3] / within[..., 3:] - expected
-    maps = [
-        inside,
+    ours, theirs = cv2.magnitude(our[2], our[3]), cv2.magnitude(their[2], their[3])
+    return [
         5 * _cells(outline),
         5 * _cells(outline * cv2.dilate(along, _SQUARE)),
-        _cells(cv2.magnitude(our[2], our[3]) * interior),
-        _cells(cv2.magnitude(their[2], their[3])),
+        _cells(ours * interior),
+        _cells(theirs),
         2 * _cells((our[0] * their[0] + our[1] * their[1]) * interior),
         2 * _cells((our[2] * their[2] + our[3] * their[3]) * interior),
-        np.tanh(2 * off[..., 0]) * near,
-        np.tanh(4 * np.hypot(off[..., 1], off[..., 2])) * near,
-        np.tanh(4 * _cells(far)),
-        np.tanh(2 * worst),
-        np.hypot(expected[..., 1], expected[..., 2]) * near,
-        (expected[..., 0] - 4.5) * near,
         np.log1p(_cells(our[7] * interior) / FAINT),
         np.log1p(_cells(their[7]) / FAINT),
+        2 * _cells(np.maximum(theirs - cv2.dilate(ours, _SQUARE), 0) * interior),
+        2 * _cells(np.maximum(ours - cv2.dilate(theirs, _SQUARE), 0) * interior),
+    ]
+
+
+def _colour_maps(our: Floats32, their: Floats32, mask: Floats32, interior: Floats32) -> list[Floats32]:
+    far, step = _unlike(our, their) * interior, SIDE // CELLS
+    worst = cv2.dilate(cv2.blur(far, (2, 2)), np.ones((step, step), np.uint8))[step // 2 :: step, step // 2 :: step]
+    # Outside the object, the frame is compared with the object's nearest colours: does it end where it should?
+    weighted = np.dstack([_cells(plane) for plane in (*(our * mask), mask)])
+    weighted += 0.02 * cv2.GaussianBlur(weighted, (5, 5), 1.2)
+    light, first, second = expected = np.moveaxis(weighted[..., :3] / (weighted[..., 3:] + 1e-6), 2, 0)
+    near, chroma = (weighted[..., 3] > 1e-4).astype(np.float32), np.hypot(first, second)
+    off = np.array([_cells(plane) for plane in their * (mask + 0.02)]) / (_cells(mask) + 0.02) - expected
+    return [
+        np.tanh(4 * _cells(far)),
+        np.tanh(2 * worst),
+        np.tanh(2 * off[0]) * near,
+        np.tanh(4 * np.hypot(off[1], off[2])) * near,
+        chroma * near,
+        (light - 4.5) * near,
+        np.tanh(6 * (off[1] * first + off[2] * second) / (chroma + 0.05)) * near,  # saturation
+        np.tanh(8 * np.abs(off[1] * second - off[2] * first) / (chroma + 0.05)) * near,  # hue
+    ]
+
+
+def compare(catalogue: Catalogue, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Comparison:
+    count, crops = len(rows), catalogue.crop[rows].reshape(-1, SIDE, 4)
+    taught = np.asarray(cv2.cvtColor(crops, cv2.COLOR_RGBA2RGB)).reshape(count, SIDE, SIDE, 3)
+    seen, mono = _overlaid(catalogue, rows, fits, pyramid), catalogue.mono[rows] | pyramid.mono
+    for index in np.flatnonzero(mono):
+        taught[index], seen[index] = cv2.transform(taught[index], _LUMA), cv2.transform(seen[index], _LUMA)
+    seen = seen.reshape(-1, SIDE, 3)
+    mask: Any = cv2.GaussianBlur(crops[..., 3] * np.float32(1 / 255), (5, 5), 0.9)
+    inside, interior = _cells(mask), (mask > 0.93).astype(np.float32)
+    relit, gain = _relit(taught.reshape(-1, SIDE, 3), seen, inside)
+    our, their = feature_planes(relit), feature_planes(seen)
+    maps = [
+        inside,
+        *_colour_maps(our[COLOUR], their[COLOUR], mask, interior),
+        *_edge_maps(our, their, mask, interior),
         np.tile(_GRID[..., 1], (count, 1)),
     ]
     light = gain.mean(1)
@@ -154,5 +172,6 @@ def compare(templates: Templates, rows: Ints, fits: Floats32, pyramid: Pyramid) 
         8 * np.hypot(fits[:, align.U], fits[:, align.V]),
         6 * np.abs(fits[:, align.SCALE]),
         inside.reshape(count, -1).mean(1) * 2,
+        8 * np.abs(gain[:, 1] - light),  # lamps differ far less in green than from red to blue
     ]
     return Comparison(np.stack(maps, -1).reshape(count, CELLS, CELLS, -1), np.stack(facts, 1, dtype=np.float32))

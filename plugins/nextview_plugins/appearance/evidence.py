@@ -86,7 +86,7 @@ class Scales:
 
     def __init__(self, candidates: Candidates, likeness: Likeness) -> None:
         self._likeness = likeness
-        self._run, self._templates = candidates, candidates.catalogue.templates
+        self._run, self._catalogue = candidates, candidates.catalogue
         self._placements: dict[tuple[Look, ...], Placement] = {}
         self._novelty: list[list[float]] = []  # of each view, given each other
         self._each = -np.log(YAWS * len(candidates.symmetry))  # one candidate's log prior
@@ -147,8 +147,7 @@ class Scales:
     def _weigh(self, candidate: Candidate) -> Weighed:
         views = self._run.views
         same, alike = [MISS] * len(views), [MISS] * len(views)
-        first, end = self._run.catalogue.first[candidate.entry : candidate.entry + 2]
-        width = round(float(self._templates.width[first:end].max()), 2)
+        width = round(float(self._catalogue.parts[candidate.entry].width.max()), 2)
         placement = Placement.prior(max(width, 0.05), self._run.fixed_camera)
         shown, shares = list[int](), [self._shares(placement)]
         for view, look in sorted(candidate.looks.items(), key=lambda item: -item[1].same):
@@ -191,7 +190,7 @@ class Scales:
 
     def _mono(self, candidate: Candidate) -> bool:
         view = candidate.best
-        return bool(self._templates.mono[candidate.looks[view].row] or self._run.views[view].scan.pyramid.mono)
+        return bool(self._catalogue.mono[candidate.looks[view].row] or self._run.views[view].scan.pyramid.mono)
 
     def _margin(self, candidate: Candidate, view: int) -> float:
         """How much more a look says for the object than for a look-alike."""
@@ -215,7 +214,7 @@ class Scales:
 
     def _sd(self, look: Look) -> Floats:
         """Of a look's place: worse when little shows, and between taught views whose outlines differ."""
-        size = float(np.sqrt(self._templates.box[look.row, 2:].prod())) / MARGIN
+        size = float(np.sqrt(self._catalogue.box[look.row, 2:].prod())) / MARGIN
         doubt = (0.6 + 0.5 / max(look.visible, 0.2)) * (1 + abs(look.fit[align.TURN]) / 20)
         return np.asarray(doubt * np.array([0.002 + 0.015 * size, 0.002 + 0.015 * size, 0.013]))
 

@@ -1,9 +1,8 @@
 """Learns each entry from its photos, once, and keeps the result in the library's cache."""
 
 import functools
-import itertools
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -18,8 +17,9 @@ from nextview_plugins.appearance.masks import find_masks
 from nextview_plugins.appearance.pyramid import FINEST, as_rgb, resized
 from nextview_plugins.appearance.templates import Templates, make_templates
 
-_CACHE_KEY = "appearance 3"  # change it with anything that changes a lesson
+_CACHE_KEY = "appearance 4"  # change it with anything that changes a lesson
 MASK_PX = 320
+THUMBNAIL = 8  # pixels
 _BATCH = 8
 _OTHERS = 7  # entries whose photos help to tell a busy backdrop from the object
 LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
@@ -31,6 +31,18 @@ class Lesson:
     symmetry: int
     found: Bools  # (T,) whether the object stood out from the backdrop; if not, the template is the frame's middle
     sharpness: Floats  # (T,) the steepness of the object's steepest edges, against their contrast
+
+    def packed(self) -> Any:
+        """One record for each template. A single array loads several times as fast as a dozen."""
+        columns = attrs.asdict(self)
+        columns |= columns.pop("templates") | {"symmetry": np.full(len(self.found), self.symmetry)}
+        fields = np.dtype([(name, each.dtype, each.shape[1:]) for name, each in columns.items()], align=True)
+        return np.rec.fromarrays(columns.values(), fields).view(fields, np.ndarray)
+
+    @classmethod
+    def unpacked(cls, records: Any) -> "Lesson":
+        templates = Templates(*(records[name] for name in attrs.fields_dict(Templates)))
+        return cls(templates, int(records["symmetry"][0]), records["found"], records["sharpness"])
 
 
 # An entry never changes, so a running daemon that is taught one more object reads only that one from disk.
@@ -59,7 +71,7 @@ def learn(
     templates = make_templates(
         angles_deg, rgbs, [mask if ok else middle for mask, ok in zip(masks, found, strict=True)]
     )
-    symmetry = Likeness(Catalogue.of([templates])).symmetry(0)
+    symmetry = Likeness(Catalogue([templates])).symmetry(0)
     return Lesson(templates, symmetry, found, np.array([_sharpness(crop) for crop in templates.crop]))
 
 
@@ -69,44 +81,55 @@ def _sharpness(crop: Image) -> float:
     return float(fine / (coarse + 0.05))
 
 
-def lessons_of(library: Library, entries: Sequence[Entry]) -> tuple[Catalogue, list[Lesson]]:
-    """The lessons' templates are views of the catalogue's."""
-    lesson = functools.partial(_lesson, Library(library.path, tuple(entries[:_OTHERS])))
-    missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
-    batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
-    results = parallel_map(functools.partial(_in_threads, lesson), batches, "Learning", worth=12)
-    learnt = dict(zip((entry.id for entry in missing), itertools.chain(*results), strict=True))
-    lessons = [learnt.get(entry.id) or _in_use.get(entry.id) or lesson(entry) for entry in entries]
-    catalogue = Catalogue.of([each.templates for each in lessons])
-    lessons = [attrs.evolve(each, templates=catalogue.part(index)) for index, each in enumerate(lessons)]
-    _in_use.update(zip((entry.id for entry in entries), lessons, strict=True))
-    return catalogue, lessons
+class Lessons:
+    """The lessons of some entries. All are learnt at once, and each is read when it is asked for."""
+
+    def __init__(self, library: Library, entries: Sequence[Entry]) -> None:
+        self.entries, self._library = entries, Library(library.path, tuple(entries[:_OTHERS]))
+        missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
+        batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
+        parallel_map(functools.partial(_learn_all, self._library), batches, "Learning", worth=12)
+
+    def __getitem__(self, index: int) -> Lesson:
+        return _lesson(self._library, self.entries[index])
+
+    @functools.cached_property
+    def thumbnails(self) -> list[Image]:
+        """For each entry, (T, THUMBNAIL, THUMBNAIL, 4): enough to tell which lessons are worth reading."""
+        return [_thumbnails(self._library, entry) for entry in self.entries]
 
 
-def _in_threads(lesson: Callable[[Entry], Lesson], batch: Sequence[Entry]) -> list[Lesson]:
+def _learn_all(library: Library, entries: Sequence[Entry]) -> None:
     """Most of the work releases the GIL, so threads help even where processes would take too long to start."""
     with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lesson, batch))
+        list(pool.map(functools.partial(_thumbnails, library), entries))
 
 
 def _lesson(library: Library, entry: Entry) -> Lesson:
-    arrays = dict(library.cached(entry, _CACHE_KEY, lambda: _learn_entry(library, entry)))
-    symmetry, found, sharpness = (arrays.pop(name) for name in ("symmetry", "found", "sharpness"))
-    return Lesson(Templates(**arrays), int(symmetry), found, sharpness)
+    if (lesson := _in_use.get(entry.id)) is None:
+        arrays = library.cached(entry, _CACHE_KEY, lambda: {"records": _learn_entry(library, entry).packed()})
+        lesson = _in_use[entry.id] = Lesson.unpacked(arrays["records"])
+    return lesson
 
 
-def _learn_entry(library: Library, entry: Entry) -> Mapping[str, Any]:
+def _thumbnails(library: Library, entry: Entry) -> Image:
+    def shrunk() -> Mapping[str, Any]:
+        crops, size = _lesson(library, entry).templates.crop, (THUMBNAIL, THUMBNAIL)
+        return {"thumbnails": np.array([cv2.resize(crop, size, interpolation=cv2.INTER_AREA) for crop in crops])}
+
+    return library.cached(entry, (_CACHE_KEY, THUMBNAIL), shrunk)["thumbnails"]
+
+
+def _learn_entry(library: Library, entry: Entry) -> Lesson:
     photos = [entry.photos[0]]
     for photo in entry.photos:
         if photo.angle_deg - photos[-1].angle_deg > LEAST_STEP_DEG:
             photos.append(photo)
     folder = library.folder(entry)
     others = [library.folder(each) / each.photos[0].file for each in library.entries if each.name != entry.name]
-    lesson = learn(
+    return learn(
         [photo.angle_deg for photo in photos],
         [read_image(folder / photo.file, alpha=True, long_side=FINEST) for photo in photos],
         read_image(folder / entry.empty_table, long_side=MASK_PX) if entry.empty_table else None,
         (read_image(path, long_side=MASK_PX) for path in others),
     )
-    facts = attrs.asdict(lesson)
-    return {**facts.pop("templates"), **facts}

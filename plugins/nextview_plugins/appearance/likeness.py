@@ -32,11 +32,9 @@ class Likeness:
 
     def sketches(self, entry: int, angles_deg: Floats) -> tuple[Floats32, Floats]:
         """(3, N, 3, pixels) each pixel's colour, and the lowest and highest about it; and (N, 2) log sizes."""
-        templates = self._catalogue.templates
-        rows, turns = self._catalogue.nearest(entry, angles_deg)
-        ways = (turns > 0).astype(int)
-        first, end = self._catalogue.first[entry : entry + 2]
-        others = first + (rows - first + 2 * ways - 1) % (end - first)
+        templates, (rows, turns) = self._catalogue.parts[entry], self._catalogue.nearest(entry, angles_deg)
+        rows, ways = rows - self._catalogue.first[entry], (turns > 0).astype(int)
+        others = (rows + 2 * ways - 1) % len(templates)
         own = templates.box[rows]
         box = own + (templates.box[others] - own) * (np.abs(turns) / templates.reach_deg[rows, ways])[:, None]
         middles = (np.arange(SMALL) + 0.5) / SMALL - 0.5
@@ -80,10 +78,10 @@ class Likeness:
 
     def symmetry(self, entry: int) -> int:
         """How many times a turn the entry looks the same; 0 if it is round."""
-        templates, (first, end) = self._catalogue.templates, self._catalogue.first[entry : entry + 2]
-        if templates.reach_deg[first:end].max() > 50:
+        own, first = self._catalogue.parts[entry], self._catalogue.first[entry]
+        if own.reach_deg.max() > 50:
             return 1
-        angles = templates.angle_deg[first:end].astype(np.float64)
+        angles = own.angle_deg.astype(np.float64)
         taught = self.sketches(entry, angles)
 
         def alike(other: tuple[Floats32, Floats]) -> bool:

@@ -19,23 +19,23 @@ class SecondOpinion:
     def __init__(
         self, features: Features[Cells], entries: Sequence[Entry], catalogue: Catalogue, weight: float
     ) -> None:
-        self._features, self._templates, self._weight = features, catalogue.templates, weight
+        self._features, self._catalogue, self._weight = features, catalogue, weight
         self._taught: list[Floats32] = []  # for each template, (cells, D)
-        self._usual = np.zeros(len(catalogue.templates))
+        self._usual = np.zeros(len(catalogue.owner))
         for index, entry in enumerate(progress(entries, "Describing")):
             grids = dict(zip((np.float32(p.angle_deg) for p in entry.photos), features.taught(entry), strict=True))
             rows = np.arange(*catalogue.first[index : index + 2])
-            own = [grids[angle].descriptors for angle in self._templates.angle_deg[rows]]
+            own = [grids[angle].descriptors for angle in self._catalogue.angle_deg[rows]]
             fits = np.zeros((len(rows), 6), np.float32)
-            places = cell_places(self._templates, rows, fits)
-            inside = self._templates.crop[rows, 2::4, 2::4, 3] > 200
+            places = cell_places(self._catalogue, rows, fits)
+            inside = self._catalogue.crop[rows][:, 2::4, 2::4, 3] > 200
             self._taught += [_at(grid, where).astype(np.float16) for grid, where in zip(own, places, strict=True)]
             following = own[1:] + own[:1]
             self._usual[rows] = np.median(list(map(self._likeness, rows.tolist(), following, places, inside)))
 
     def of(self, sighting: Sighting, rows: Ints, fits: Floats32, visible: Floats32) -> Floats:
         """Log ratios to add, given how much of each cell of each template is on the object and in sight."""
-        grid, places = self._features.of(sighting).descriptors, cell_places(self._templates, rows, fits)
+        grid, places = self._features.of(sighting).descriptors, cell_places(self._catalogue, rows, fits)
         likeness = np.array(
             [self._likeness(row, grid, *rest) for row, *rest in zip(rows, places, visible, strict=True)]
         )

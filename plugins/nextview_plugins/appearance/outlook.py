@@ -82,7 +82,7 @@ def _blocked(evidence: Evidence, run: Candidates, angles_deg: Floats) -> Floats:
             look = leader.candidate.looks[number]
             covered = (look.inside * (1 - look.agrees)).sum(0)
             side = float(covered @ np.linspace(-1, 1, len(covered)) / (covered.sum() + 2))
-            front_moves = np.sign((run.catalogue.templates.flow[look.row, 1, ..., 0] * look.inside).sum())
+            front_moves = np.sign((run.catalogue.flow[look.row][1, ..., 0] * look.inside).sum())
             ahead_deg = -60 * side * front_moves
             hidden.append(min(1.6 * (1 - look.visible), 1.0))
         else:

@@ -9,12 +9,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from nextview import Floats32, Image, jit
+from nextview import Floats, Floats32, Image, Ints
 
 FINEST, COARSEST = 1024, 32  # long sides, in pixels; the levels between are an octave apart
 DARK = 12.0  # added to brightness before logs and ratios, so that noise in the dark is no feature
 CHROMA_GAIN = 2.0  # makes a change of hue count about as much as a change of log brightness
 FAINT = 0.035  # a gradient of this size, for each pixel, is half an edge
+_SPARE_PX = np.array([[-8], [8]])
 COLOUR_SD = np.array([0.42, 0.13, 0.13], np.float32)  # how far other light moves a colour
 
 # A pixel's features: the brightness gradient; the edge's direction as a doubled angle, which has no sign and so
@@ -49,48 +50,49 @@ def level_for(size: float, least_px: float) -> int:
 _LOG = np.log(np.arange(256, dtype=np.float32) + np.float32(DARK))
 
 
+def colour_planes(rgb: Image) -> Floats32:
+    """(3, H, W) log brightness and chroma, lightly smoothed."""
+    red, green, blue = (channel.astype(np.float32) for channel in cv2.split(rgb))
+    yellow = red + green
+    scale = CHROMA_GAIN / (yellow + blue + 4 * DARK)
+    light = cv2.LUT(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), _LOG)
+    planes = np.empty((3, *rgb.shape[:2]), np.float32)
+    for plane, sharp in zip(planes, (light, (red - green) * scale * 0.87, (blue - 0.5 * yellow) * scale), strict=True):
+        cv2.GaussianBlur(sharp, (3, 3), 0.6, plane)
+    return planes
+
+
 def colours(rgb: Image) -> Floats32:
-    """(H, W, 3) log brightness and chroma, lightly smoothed."""
-    planes = np.empty((*rgb.shape[:2], 3), np.float32)
-    _colours(np.ascontiguousarray(rgb), np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)), _LOG, planes)
-    return np.asarray(cv2.GaussianBlur(planes, (3, 3), 0.6))
+    """The same as (H, W, 3)."""
+    return np.asarray(cv2.merge(list(colour_planes(rgb))))
 
 
-@jit
-def _colours(rgb: Image, grey: Image, log: Floats32, out: Floats32) -> None:
-    for y in range(rgb.shape[0]):
-        for x in range(rgb.shape[1]):
-            red, green, blue = np.float32(rgb[y, x, 0]), np.float32(rgb[y, x, 1]), np.float32(rgb[y, x, 2])
-            scale = np.float32(CHROMA_GAIN) / (red + green + blue + np.float32(4 * DARK))
-            out[y, x, 0] = log[grey[y, x]]
-            out[y, x, 1] = (red - green) * scale * np.float32(0.87)
-            out[y, x, 2] = (blue - np.float32(0.5) * (red + green)) * scale
+def feature_planes(rgb: Image) -> Floats32:
+    """(8, H, W) features; the last is the strength of the edge."""
+    planes = np.empty((8, *rgb.shape[:2]), np.float32)
+    planes[COLOUR] = colour_planes(rgb)
+    across, down = (
+        [cv2.Sobel(plane, -1, x, 1 - x, ksize=1, borderType=cv2.BORDER_REPLICATE) for plane in planes[COLOUR]]
+        for x in (1, 0)
+    )
+    xx, yy, xy = (
+        one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
+        for one, other in ((across, across), (down, down), (across, down))
+    )
+    energy = xx + yy
+    inverse = 1 / (energy + 4 * FAINT**2)
+    root = np.sqrt(inverse)
+    np.multiply(across[0], root, planes[0])
+    np.multiply(down[0], root, planes[1])
+    np.multiply(xx - yy, inverse, planes[2])
+    np.multiply(xy + xy, inverse, planes[3])
+    np.multiply(np.sqrt(energy), 0.5, planes[7])
+    return planes
 
 
 def describe(rgb: Image) -> Floats32:
-    """(H, W, 8) features; the last is the strength of the edge."""
-    features = np.empty((*rgb.shape[:2], 8), np.float32)
-    _describe(colours(rgb), features)
-    return features
-
-
-@jit
-def _describe(colour: Floats32, out: Floats32) -> None:
-    height, width = colour.shape[:2]
-    faint = np.float32(4 * FAINT**2)
-    for y in range(height):
-        above, row, below = colour[max(y - 1, 0)], colour[y], colour[min(y + 1, height - 1)]
-        for x in range(width):
-            left, right = max(x - 1, 0), min(x + 1, width - 1)
-            x0, x1, x2 = row[right, 0] - row[left, 0], row[right, 1] - row[left, 1], row[right, 2] - row[left, 2]
-            y0, y1, y2 = below[x, 0] - above[x, 0], below[x, 1] - above[x, 1], below[x, 2] - above[x, 2]
-            xx, yy, xy = x0 * x0 + x1 * x1 + x2 * x2, y0 * y0 + y1 * y1 + y2 * y2, x0 * y0 + x1 * y1 + x2 * y2
-            inverse = np.float32(1) / (xx + yy + faint)
-            root = np.sqrt(inverse)
-            out[y, x, 0], out[y, x, 1] = x0 * root, y0 * root
-            out[y, x, 2], out[y, x, 3] = (xx - yy) * inverse, (xy + xy) * inverse
-            out[y, x, 4], out[y, x, 5], out[y, x, 6] = row[x, 0], row[x, 1], row[x, 2]
-            out[y, x, 7] = np.sqrt(xx + yy) * np.float32(0.5)
+    """The same as (H, W, 8)."""
+    return np.asarray(cv2.merge(list(feature_planes(rgb))))
 
 
 class Pyramid:
@@ -99,7 +101,7 @@ class Pyramid:
     def __init__(self, image: Image) -> None:
         self._rgb = as_rgb(image)
         self._images: dict[int, Image] = {}
-        self._features: dict[int, Floats32] = {}
+        self._features: dict[int, tuple[Floats32, Ints]] = {}  # and their two corners, in pixels
         self.extent = np.array(image.shape[1::-1]) / max(image.shape[:2])  # width and height, in units of u and v
 
     @cached_property
@@ -112,7 +114,14 @@ class Pyramid:
             self._images[level] = resized(self._rgb if from_source else self.image(2 * level), level)
         return self._images[level]
 
-    def features(self, level: int) -> Floats32:
-        if level not in self._features:
-            self._features[level] = describe(self.image(level))
-        return self._features[level]
+    def features(self, level: int, within: Floats) -> tuple[Floats32, Floats]:
+        """(H, W, 8) for a part that holds two (u, v) corners, and the (x, y) of the image's centre in that part."""
+        image = self.image(level)
+        size = np.array(image.shape[1::-1])
+        corners = (within * level + size / 2).clip(0, size).astype(int)
+        features, had = self._features.get(level, (None, corners))
+        if features is None or (corners[0] < had[0]).any() or (corners[1] > had[1]).any():
+            had = np.sort([*had, *(corners + _SPARE_PX)], 0)[::3].clip(0, size)
+            features = describe(image[had[0, 1] : had[1, 1], had[0, 0] : had[1, 0]])
+            self._features[level] = features, had
+        return features, (size - 1) / 2 - had[0]

@@ -22,12 +22,12 @@ class Scan:
 
     def propose(self) -> tuple[Ints, Floats32]:
         """The templates that fit best, and their fits."""
-        templates, scores = self._catalogue.templates, self._matches.scores
+        scores = self._matches.scores
         rows = np.argsort(-scores, kind="stable")[: 8 * ROUGH]
         rows = rows[self._place_in_entry(rows) < MOST_FOR_ENTRY[0]][:ROUGH]
-        turns = templates.reach_deg[rows] * np.array([-0.65, 0.65], np.float32)
+        turns = self._catalogue.reach_deg[rows] * np.array([-0.65, 0.65], np.float32)
         starts = np.pad(self._matches.places(rows), ((0, 0), (0, 2)))
-        fits = align.align(templates, rows, starts, turns, self.pyramid, fine=False)
+        fits = align.align(self._catalogue, rows, starts, turns, self.pyramid, fine=False)
         order = np.argsort(-fits[:, align.SCORE], kind="stable")
         place, score = self._place_in_entry(rows[order]), fits[order, align.SCORE]
         keep = place < MOST_FOR_ENTRY[1]
@@ -38,31 +38,32 @@ class Scan:
 
     def _settled(self, rows: Ints, fits: Floats32, turns: Floats32) -> Floats32:
         """Fine fits. Size and turn can stand in for each other, so good fits are also started again at other sizes."""
-        templates, score = self._catalogue.templates, fits[:, align.SCORE]
+        score = fits[:, align.SCORE]
         again = np.repeat(np.flatnonzero(score > max(0.8 * score.max(), _GOOD))[:_MOST_GOOD], len(_SIZES))
         starts = fits[again]
         starts[:, align.SCALE] = np.resize(_SIZES, len(again))
         starts[:, align.TURN] = turns[again].mean(1)
-        fits = np.vstack([fits, align.align(templates, rows[again], starts, turns[again], self.pyramid, fine=False)])
+        fits = np.vstack(
+            [fits, align.align(self._catalogue, rows[again], starts, turns[again], self.pyramid, fine=False)]
+        )
         which = np.r_[np.arange(len(rows)), again]
         # Of each row's rough fits, the best two go on.
         order = np.lexsort((-fits[:, align.SCORE], which))
         order = order[np.arange(len(order)) - np.searchsorted(which[order], which[order]) < 2]
         which = which[order]
-        fits = align.align(templates, rows[which], fits[order], turns[which], self.pyramid, fine=True)
+        fits = align.align(self._catalogue, rows[which], fits[order], turns[which], self.pyramid, fine=True)
         order = np.lexsort((-fits[:, align.SCORE], which))
         return np.asarray(fits[order[np.searchsorted(which[order], np.arange(len(rows)))]])
 
     def seek(self, entries: Ints, angles_deg: Floats, hints: Floats32) -> tuple[Ints, Floats32]:
         """Each entry's best fit at a given angle: near its (N, 3) hinted place, or where the search put it."""
-        templates = self._catalogue.templates
         nearest = [self._catalogue.nearest(entry, angles_deg[index, None]) for index, entry in enumerate(entries)]
         rows, turn = (np.concatenate(column) for column in zip(*nearest, strict=True))
         turns = (turn[:, None] + [-PLAY_DEG, PLAY_DEG]).astype(np.float32)
         starts = np.zeros((2, len(rows), 5), np.float32)
         starts[0, :, :3], starts[1, :, :3], starts[:, :, align.TURN] = hints, self._matches.places(rows), turn
         both = align.align(
-            templates, np.tile(rows, 2), starts.reshape(-1, 5), np.tile(turns, (2, 1)), self.pyramid, False
+            self._catalogue, np.tile(rows, 2), starts.reshape(-1, 5), np.tile(turns, (2, 1)), self.pyramid, False
         )
         both = both.reshape(2, len(rows), -1)
         better = both[both[..., align.SCORE].argmax(0), np.arange(len(rows))]

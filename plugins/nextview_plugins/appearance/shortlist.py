@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 
 from nextview import Floats32, Image, Ints, jit
+from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.pyramid import COLOUR_SD, Pyramid
-from nextview_plugins.appearance.templates import SPOTS, Templates
+from nextview_plugins.appearance.templates import SPOTS
 
 CELL = 3  # pixels, at half of a template's level
 SCALES = np.array([0.85, 1.0, 1.17], np.float32)
@@ -37,9 +38,9 @@ class _Group:
 
 
 class Shortlist:
-    def __init__(self, templates: Templates) -> None:
-        self._count = len(templates)
-        self._groups = [_group(templates, int(level)) for level in np.unique(templates.level)]
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._count = len(catalogue.owner)
+        self._groups = [_group(catalogue, int(level)) for level in np.unique(catalogue.level)]
 
     def search(self, pyramid: Pyramid) -> "Matches":
         return Matches(self._count, [(group, _answers(group, pyramid)) for group in self._groups])
@@ -79,23 +80,24 @@ class Matches:
         return found
 
 
-def _group(templates: Templates, level: int) -> _Group:
-    rows, per_unit = np.flatnonzero(templates.level == level), level // 2 / CELL
-    spots, edges = templates.spots[rows], templates.rough[rows, :EDGES]
-    orbit = np.quantile(templates.width[rows], 0.9) / 2
+def _group(catalogue: Catalogue, level: int) -> _Group:
+    rows, per_unit = np.flatnonzero(catalogue.level == level), level // 2 / CELL
+    spots = np.concatenate([part.spots for part in catalogue.parts])[rows]
+    edges = np.concatenate([part.rough[:, :EDGES, [0, 1, 8, 9]] for part in catalogue.parts])[rows]
+    orbit = np.quantile(catalogue.width[rows], 0.9) / 2
     reach = np.ceil(np.array([NUDGE + orbit, 0.85 * NUDGE + 0.45 * orbit]) * per_unit).astype(int)
     points = np.concatenate([spots[..., :2], edges[..., :2]], 1)
-    cells = np.floor((templates.box[rows, None, None, :2] + SCALES[:, None, None] * points[:, None]) * per_unit)
+    cells = np.floor((catalogue.box[rows, None, None, :2] + SCALES[:, None, None] * points[:, None]) * per_unit)
     cells = cells.astype(np.int32)
     low, high = cells.min((0, 1, 2)), cells.max((0, 1, 2))
     wide, tall = (int(side) for side in high - low + 2 * reach + 1)
     cells -= low
 
     steps = np.round(spots[..., 2:] / (0.7 * COLOUR_SD)).astype(np.int64) + 64
-    keys = (steps @ [1, 128, 128**2]) * 2 + ~templates.mono[rows, None]
+    keys = (steps @ [1, 128, 128**2]) * 2 + ~catalogue.mono[rows, None]
     keys, colour_codes = np.unique(keys, return_inverse=True)
     colours = np.column_stack([(keys[:, None] // 2 // [1, 128, 128**2] % 128 - 64) * 0.7 * COLOUR_SD, keys % 2])
-    directions = np.round(np.arctan2(edges[..., 9], edges[..., 8]) / (2 * np.pi) * DIRECTIONS).astype(int) % DIRECTIONS
+    directions = np.round(np.arctan2(edges[..., 3], edges[..., 2]) / (2 * np.pi) * DIRECTIONS).astype(int) % DIRECTIONS
     codes = np.hstack([colour_codes.reshape(len(rows), SPOTS) + DIRECTIONS, directions], dtype=np.int32)
 
     y, x = np.divmod(np.arange(2 * reach[1] * wide + 2 * reach[0] + 1), wide)
@@ -109,8 +111,11 @@ def _group(templates: Templates, level: int) -> _Group:
 
 def _answers(group: _Group, pyramid: Pyramid) -> Image:
     """(DIRECTIONS + colours, cells) from 0 to 7."""
-    features, (tall, wide) = pyramid.features(group.level), group.shape
-    left, top = group.first * CELL + np.array(features.shape[1::-1]) // 2
+    tall, wide = group.shape
+    features, centre = pyramid.features(
+        group.level, (group.first + np.outer([0, 1], [wide, tall])) * CELL / group.level
+    )
+    left, top = group.first * CELL + np.floor(centre + 0.5)
     answers = np.zeros((DIRECTIONS + len(group.colours), tall * wide), np.uint8)
     planes = np.full((3, tall * wide), 99, np.float32)  # outside the frame, no colour answers
     _cells(features, int(left), int(top), wide, _DIRECTIONS, planes, answers)

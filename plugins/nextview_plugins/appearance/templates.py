@@ -45,10 +45,6 @@ class Templates:
     fine: Floats32  # (T, FINE_POINTS, 15)
     spots: Floats32  # (T, SPOTS, 5) u, v and colour
 
-    @classmethod
-    def joined(cls, parts: Sequence["Templates"]) -> "Templates":
-        return cls(*(np.concatenate(column) for column in zip(*map(attrs.astuple, parts), strict=True)))
-
     def __len__(self) -> int:
         return len(self.angle_deg)
 

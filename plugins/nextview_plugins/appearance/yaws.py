@@ -29,11 +29,10 @@ def yaw_of(weighed: Weighed, run: Candidates) -> tuple[float, float]:
 
 def _sd_deg(look: Look, run: Candidates) -> float:
     """Yaw is read from edges that move against the rest as the object turns; and an off-axis object is seen askew."""
-    templates = run.catalogue.templates
-    points = templates.fine[look.row]
+    points = run.catalogue.fine[look.row]
     flow = points[:, 4:6] - points[:, 4:6].mean(0)
     normal = np.arctan2(points[:, 9], points[:, 8]) / 2
-    across_px = (flow[:, 0] * np.cos(normal) + flow[:, 1] * np.sin(normal)) * templates.level[look.row]
+    across_px = (flow[:, 0] * np.cos(normal) + flow[:, 1] * np.sin(normal)) * run.catalogue.level[look.row]
     plain = 0.12 / max(float(np.sqrt(np.square(across_px).mean())), 0.02)
     own = LOOK_SD_DEG * max(plain, 0.7) / max(look.visible, 0.3)
     return float(np.hypot(own, 30 * look.fit[align.U]))

@@ -1,6 +1,7 @@
 """The default likelihood for photos. Its parts are in `nextview_plugins.appearance`."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import attrs
 import cv2
@@ -27,9 +28,10 @@ from nextview import (
 from nextview_plugins.appearance import advice, changes
 from nextview_plugins.appearance.bare import BareTable, is_blank
 from nextview_plugins.appearance.candidates import Candidates, View
+from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.compare import cell_places
 from nextview_plugins.appearance.evidence import Evidence, Scales
-from nextview_plugins.appearance.lessons import lessons_of
+from nextview_plugins.appearance.lessons import Lessons
 from nextview_plugins.appearance.likeness import Likeness
 from nextview_plugins.appearance.opinion import SecondOpinion
 from nextview_plugins.appearance.outlook import predict
@@ -61,42 +63,58 @@ class _Run:
     mono: bool = False
 
 
+class _Taught:
+    """What runs need of the lessons."""
+
+    def __init__(self, lessons: Lessons) -> None:
+        self._lessons = [lessons[index] for index in range(len(lessons.entries))]  # held, for the next library's use
+        self.catalogue = Catalogue([lesson.templates for lesson in self._lessons])
+        self.symmetry = np.array([lesson.symmetry for lesson in self._lessons])
+        self.shortlist, self.likeness = Shortlist(self.catalogue), Likeness(self.catalogue)
+        self.bare = BareTable(self.catalogue)
+        self.threads = ThreadpoolController().select(user_api="blas")
+
+
 class Appearance:
     """Finds taught views in the frame, verifies the best, and weighs them against strangers and bystanders."""
 
     def __init__(self, settings: AppearanceSettings, context: Context) -> None:
-        library = context.library
-        numbers = np.flatnonzero([bool(entry.photos) for entry in library.entries])
-        self._entries = [library.entries[number] for number in numbers]
-        self._catalogue, self._lessons = lessons_of(library, self._entries)
-        self._symmetry = np.array([lesson.symmetry for lesson in self._lessons])
-        self._shortlist = Shortlist(self._catalogue.templates)
-        self._likeness = Likeness(self._catalogue)
-        self._bare = BareTable(self._catalogue.templates)
-        self._threads = ThreadpoolController().select(user_api="blas")
-        self._opinion = None
+        self._settings, self._opinion = settings, None
+        self._numbers = np.flatnonzero([bool(entry.photos) for entry in context.library.entries])
+        self._entries = [context.library.entries[number] for number in self._numbers]
+        self._lessons = Lessons(context.library, self._entries)
         if settings.extractor:
             cells = context.features(settings.extractor, Cells)
-            self._opinion = SecondOpinion(cells, self._entries, self._catalogue, settings.extractor_weight)
+            self._opinion = SecondOpinion(cells, self._entries, self._taught.catalogue, settings.extractor_weight)
+        if context.for_runs:
+            # One search now loads the compiled loops, so that the first run is as quick as any.
+            self._scan(Pyramid(self._taught.catalogue.crop[0])).propose()
 
+    @cached_property
+    def _taught(self) -> _Taught:
+        return _Taught(self._lessons)
+
+    def _scan(self, pyramid: Pyramid) -> Scan:
+        return Scan(self._taught.catalogue, self._taught.shortlist, pyramid)
+
+    @cached_property
+    def _hypotheses(self) -> Hypotheses:
         names = {name: index for index, name in enumerate(dict.fromkeys(entry.name for entry in self._entries))}
-        objects = np.array([names[entry.name] for entry in self._entries])
-        share = (1 - settings.strangers) / len(names) / np.bincount(objects)[objects] / len(GRID_DEG)
+        objects, strangers = np.array([names[entry.name] for entry in self._entries]), self._settings.strangers
+        share = (1 - strangers) / len(names) / np.bincount(objects)[objects] / len(GRID_DEG)
 
         def column(each_entry: np.ndarray, empty: float, unknown: float) -> np.ndarray:
             return np.append(np.repeat(each_entry, len(GRID_DEG)), [empty, unknown])
 
-        yaws_deg = np.where(self._symmetry[:, None] > 0, GRID_DEG, np.nan)
-        self._hypotheses = Hypotheses(
+        yaws_deg = np.where(self._taught.symmetry[:, None] > 0, GRID_DEG, np.nan)
+        return Hypotheses(
             names=tuple(names),
             objects=column(objects, EMPTY, UNKNOWN),
             yaw_deg=np.append(yaws_deg, [np.nan, np.nan]),
-            log_prior=np.log(column(share, 0.03, settings.strangers)),
-            entries=column(numbers, -1, -2),
-            symmetry=column(self._symmetry, 0, 0),
+            log_prior=np.log(column(share, 0.03, strangers)),
+            entries=column(self._numbers, -1, -2),
+            symmetry=column(self._taught.symmetry, 0, 0),
         )
-        # One search now loads the compiled loops, so that the first run is as quick as any.
-        Scan(self._catalogue, self._shortlist, Pyramid(self._catalogue.templates.crop[0])).propose()
 
     def hypotheses(self, state: State) -> Hypotheses:
         return self._hypotheses
@@ -111,43 +129,45 @@ class Appearance:
             return np.zeros(len(self._hypotheses))
         views = run.candidates.views
         bare = (
-            self._bare.shows(pyramid, views[-1].scan.pyramid if views else None, run.empty_table)
+            self._taught.bare.shows(pyramid, views[-1].scan.pyramid if views else None, run.empty_table)
             if run.bare >= 0
             else False
         )
         run.bare += _BARE if bare else _NOT_BARE
         run.mono = pyramid.mono
-        with self._threads.limit(limits=1):  # the matrices are small, and a second thread only gets in the way
-            run.candidates.add(View(angle_deg, Scan(self._catalogue, self._shortlist, pyramid), sighting))
+        with self._taught.threads.limit(limits=1):  # the matrices are small, and a second thread only gets in the way
+            run.candidates.add(View(angle_deg, self._scan(pyramid), sighting))
         # After one restart, a further swap is weighed as a bystander is, so that a run always ends.
-        if not changes.consistent(run.candidates, self._likeness, may_restart=not state.restarts):
+        if not changes.consistent(run.candidates, self._taught.likeness, may_restart=not state.restarts):
             return np.zeros(len(self._hypotheses))
         run.evidence = run.scales.evidence()
-        table = yaw_table(run.evidence, run.candidates, self._likeness, run.mono)
+        table = yaw_table(run.evidence, run.candidates, self._taught.likeness, run.mono)
         before, run.total = run.total, np.append(table, [run.bare, run.evidence.stranger])
         return run.total - before
 
     def _run(self, track: Track, state: State) -> _Run:
         if self not in track.memory:
-            candidates = Candidates(self._catalogue, self._symmetry, state.setup.fixed_camera, self._opinion)
-            scales, empty = Scales(candidates, self._likeness), state.setup.empty_table
+            candidates = Candidates(
+                self._taught.catalogue, self._taught.symmetry, state.setup.fixed_camera, self._opinion
+            )
+            scales, empty = Scales(candidates, self._taught.likeness), state.setup.empty_table
             track.memory[self] = _Run(candidates, scales, None if empty is None else Pyramid(empty), scales.evidence())
         run: _Run = track.memory[self]
         return run
 
     def observation_model(self, track: Track, state: State) -> ObservationModel:
         run = self._run(track, state)
-        return predict(track.belief, run.evidence, run.candidates, self._likeness, state, run.mono)
+        return predict(track.belief, run.evidence, run.candidates, self._taught.likeness, state, run.mono)
 
     def explain(self, track: Track, state: State) -> Overlay | None:
         run = self._run(track, state)
         last, leader = len(run.candidates.views) - 1, next(iter(run.evidence.weighed), None)
         if leader is None or last not in leader.shown or run.candidates.views[last].sighting is not track.sightings[-1]:
             return None
-        look, templates = leader.candidate.looks[last], self._catalogue.templates
+        look, templates = leader.candidate.looks[last], self._taught.catalogue
         places = cell_places(templates, np.array([look.row]), look.fit[None])[0]
         places = (places / run.candidates.views[last].scan.pyramid.extent + 0.5).astype(np.float32)
-        mask = (templates.crop[look.row, ..., 3] > 127).view(np.uint8)
+        mask = (templates.crop[look.row][..., 3] > 127).view(np.uint8)
         pixels = cv2.resize(places, mask.shape)
         outlines = [
             cv2.approxPolyDP(each, 0.7, True)[:, 0]
@@ -170,4 +190,4 @@ class Appearance:
         new = [index for index, entry in enumerate(self._entries) if entry.id in wanted]
         for index in new:
             yield from advice.about_photos(self._entries[index], self._lessons[index])
-        yield from advice.about_look_alikes(self._entries, new, self._catalogue, self._likeness)
+        yield from advice.about_look_alikes(self._lessons, new)
