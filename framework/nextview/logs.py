@@ -4,17 +4,28 @@ import contextlib
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-import structlog
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 options: dict[str, bool] = {}  # as last configured, for child processes
 
 
-def configure(*, json: bool = False, verbose: bool = False) -> None:
+def get_logger() -> Any:
+    import structlog
+
+    if options and not structlog.is_configured():
+        configure(**options)
+    return structlog.get_logger()
+
+
+def configure(*, json: bool = False, verbose: bool = False, lazily: bool = False) -> None:
+    """`lazily` waits for `get_logger`, so that a command with nothing to log is spared structlog's slow import."""
     options.update(json=json, verbose=verbose)
+    if lazily and "structlog" not in sys.modules:
+        return
+    import structlog
+
     renderer: structlog.typing.Processor = (
         structlog.processors.JSONRenderer()
         if json

@@ -14,6 +14,7 @@ import attrs
 import pluggy
 
 from nextview.errors import NextviewError, PluginError
+from nextview.logs import get_logger
 from nextview.settings import NoSettings, structure, unknown_name
 
 Kind = Literal["camera", "positioner", "tracker", "extractor", "likelihood", "planner", "refiner"]
@@ -204,6 +205,4 @@ def _chosen(rivals: Sequence[_Item]) -> _Item:
 
 @functools.cache
 def _warn_once(text: str) -> None:
-    import structlog
-
-    structlog.get_logger().warning(text)
+    get_logger().warning(text)

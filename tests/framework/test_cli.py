@@ -60,6 +60,16 @@ def test_a_bad_recording_gets_one_line_and_the_others_their_answers(nextview, fo
     assert "nowhere" in absent and "000.png is not an image" in torn
 
 
+def test_one_photo_is_a_recording_of_one_view(nextview):
+    decision = json.loads(nextview("identify", "lib", "case1/020.png", "--json", "--max-error", "0.2"))
+    assert (decision["source"], decision["object"], decision["views"]) == ("020.png", "corn can", [0])
+    assert abs(wrap_deg(decision["yaw_deg"] - 67)) < 5
+
+
+def test_a_commands_help_is_its_whole_description(nextview):
+    assert "the exit status is 1" in " ".join(nextview("identify", "--help").split())
+
+
 def test_a_name_that_the_output_cannot_encode_is_escaped(nextview, monkeypatch):
     nextview("teach", "chinese", "objects/pea can", "--name", "茶 é")
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252", write_through=True))
@@ -138,6 +148,12 @@ def test_listing_plugins_imports_nothing_heavy():
         each for each in json.loads(listed) if each["name"] == "replay"
     ).items()
     assert not {"cv2", "numba", "open3d", "pyrealsense2", "serialx", "trimesh"} & set(modules.split())
+
+
+def test_teaching_from_files_imports_nothing_of_a_rig(folder, tmp_path):
+    code = "import sys; from nextview.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = [sys.executable, "-c", code, "teach", tmp_path, folder / "objects" / "pea can"]
+    assert not {"aiomqtt", "nextview.rig", "structlog"} & set(subprocess.check_output(words, text=True).split())
 
 
 def test_help_lists_the_commands_without_importing_the_parser():

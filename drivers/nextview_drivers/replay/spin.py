@@ -1,4 +1,4 @@
-"""A turntable recording: a folder of photos named by table angle."""
+"""A turntable recording: a folder of photos named by table angle, or one photo."""
 
 from pathlib import Path
 
@@ -8,8 +8,8 @@ from nextview import Frame, Layout, Setup, Viewpoint, read_image, read_spin, wra
 
 
 class SpinRecording:
-    def __init__(self, folder: Path, speed_deg_s: float, settle_s: float) -> None:
-        photos, empty = read_spin(folder)
+    def __init__(self, path: Path, speed_deg_s: float, settle_s: float) -> None:
+        photos, empty = ({0.0: path}, None) if path.is_file() else read_spin(path)
         self._files = list(photos.values())
         self.setup = Setup(
             Layout.ring(list(photos), speed_deg_s, settle_s), empty_table=read_image(empty) if empty else None

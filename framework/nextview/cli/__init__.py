@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Sequence
 
-from nextview.cli.usage import usage
+from nextview.cli.usage import OPTIONS, usage
 
 
 def main(words: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if words is None else words)
-    if words in ([], ["--help"], ["-h"]):
+    if set(words) <= {"-h", *OPTIONS} - {"--version"}:
         print(usage())
         return
     try:

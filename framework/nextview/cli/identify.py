@@ -40,7 +40,7 @@ def identify(
 
     Args:
         library: The library's folder.
-        recordings: Folders of photos named by table angle, or RGB-D scenes.
+        recordings: Folders of photos named by table angle, single photos, or RGB-D scenes.
         method: One of the methods that `nextview plugins` lists.
         json: Print each decision as a line of JSON.
         max_error: The accepted chance of a wrong answer.

@@ -20,9 +20,9 @@ app = App(
     help_format="plaintext",
     result_action="return_value",
 )
-for _order, (_name, _summary) in enumerate(COMMANDS.items()):
+for _order, _name in enumerate(COMMANDS):
     _module = _name.replace("-", "_")
-    app.command(f"nextview.cli.{_module}:{_module}", name=_name, help=_summary, sort_key=_order)
+    app.command(f"nextview.cli.{_module}:{_module}", name=_name, sort_key=_order)
 
 
 @app.meta.default
@@ -31,7 +31,7 @@ def _launch(
     log_json: Annotated[bool, Parameter(help=OPTIONS["--log-json"])] = False,
     verbose: Annotated[bool, Parameter(help=OPTIONS["--verbose"])] = False,
 ) -> None:
-    logs.configure(json=log_json, verbose=verbose)
+    logs.configure(json=log_json, verbose=verbose, lazily=True)
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's encoding lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -4,12 +4,11 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import structlog
-
 from nextview.config import Config, RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
+from nextview.logs import get_logger
 
 if TYPE_CHECKING:
     from nextview.dashboard.server import Dashboard
@@ -42,7 +41,7 @@ async def _serve(file: RigFile) -> None:
     station = Station(file)
     async with online(station, file.config) as dashboard:
         if dashboard:
-            structlog.get_logger().info(dashboard.announcement)
+            get_logger().info(dashboard.announcement)
         if Keyboard.attended():
             keyboard = Keyboard()
             while await keyboard.line():

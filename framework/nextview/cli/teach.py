@@ -1,18 +1,12 @@
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from nextview import teaching
 from nextview.cli.output import describe_name, describe_sources
-from nextview.config import RigFile
-from nextview.daemon.keyboard import Keyboard
-from nextview.daemon.session import opened, to_the_end
 from nextview.errors import NextviewError
-from nextview.library import Library
-from nextview.logs import progress_bar
 from nextview.parallel import workers
-from nextview.rig import Simulated
-from nextview.rig.spin import Spin, check_untaught, spin
 from nextview.sources import Source
 
 
@@ -47,20 +41,14 @@ def teach(
     """
     if scheduler:  # its workers have other working folders
         library, paths = library.expanduser().absolute(), tuple(path.expanduser().absolute() for path in paths)
-    sources: tuple[Path | Source, ...] = paths
+    sources: Sequence[Path | Source] = paths
     if rig and paths:
         raise NextviewError("give either paths or --rig, not both")
-    if rig and name is None:
-        camera = RigFile.load(rig).rig().camera
-        if not isinstance(camera, Simulated):
-            raise NextviewError("--rig needs --name")
-        sources = tuple(camera.lessons())
-    elif rig and name is not None:
-        check_untaught(Library.open(library, missing_ok=True), name, pose, replace, "--replace")
-        spun = _spun(rig, name)
-        sources, reference_yaw_deg = (spun.source,), spun.start_deg + reference_yaw_deg
-        for note in spun.notes:
-            print(f"note: {note}", file=sys.stderr)
+    if rig:
+        from nextview.cli.spinning import from_rig
+
+        sources, start_deg = from_rig(rig, library, name, pose, replace)
+        reference_yaw_deg += start_deg
     with workers(scheduler, jobs):
         taught = teaching.teach(
             library,
@@ -75,15 +63,3 @@ def teach(
         print(f"taught {describe_name(entry.name, entry.resting_pose)}: {describe_sources(entry)}")
     for advice in taught.advice:
         print(f"note: {advice.text}", file=sys.stderr)
-
-
-def _spun(config: Path, name: str) -> Spin:
-    file = RigFile.load(config)
-
-    async def turn() -> Spin:
-        rig = file.rig(Keyboard().ask)
-        async with opened(file, rig):
-            with progress_bar("Spinning") as show:
-                return await spin(rig, name, lambda _, share: show(share))
-
-    return to_the_end(turn())

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import structlog
 
 from nextview.config import RecordSettings
 from nextview.errors import NextviewError
+from nextview.logs import get_logger
 from nextview.loop import Viewed
 from nextview.records import Decision, Request
 from nextview.rig import Rig
@@ -20,7 +20,7 @@ from nextview.rig.recording import RunWriter
 
 _OURS = re.compile(r"\.?\d{8}T\d{9}Z-[0-9a-f]{6}")  # only folders named as runs are ever deleted
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 def _size(folder: Path) -> int:

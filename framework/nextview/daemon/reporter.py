@@ -7,10 +7,10 @@ from collections import deque
 from typing import Any, TypeVar
 
 import attrs
-import structlog
 
 from nextview.config import RigFile
 from nextview.errors import Alarm, NextviewError
+from nextview.logs import get_logger
 from nextview.mqtt import Link, Topic, topics
 from nextview.mqtt import messages as m
 from nextview.records import BeliefReport, Decision
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _HISTORY = 20
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 def now() -> str:

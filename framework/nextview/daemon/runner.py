@@ -4,11 +4,10 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-import structlog
-
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.requests import Ticket
 from nextview.errors import DeviceError, NextviewError
+from nextview.logs import get_logger
 from nextview.rig import Rig
 
 Work = Callable[[Run], Awaitable[None]]
@@ -16,7 +15,7 @@ Work = Callable[[Run], Awaitable[None]]
 _LAST_JOB_S = 5.0
 _SHUTTING_DOWN = "the daemon is shutting down"
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 class Runner:

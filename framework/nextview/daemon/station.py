@@ -7,8 +7,6 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
-import structlog
-
 from nextview.config import RigFile
 from nextview.daemon.jobs import Jobs
 from nextview.daemon.placement import placement_for
@@ -20,6 +18,7 @@ from nextview.daemon.runner import Runner, Work
 from nextview.daemon.shelf import Shelf
 from nextview.daemon.worker import Worker
 from nextview.errors import NextviewError
+from nextview.logs import get_logger
 from nextview.mqtt import Link, Message, available, topics
 from nextview.mqtt import messages as m
 from nextview.rig.frames import picture
@@ -28,7 +27,7 @@ _TEND_S = 1.0
 _WATCH_S = 0.2  # between frames, when hands-free
 _QUIET_S = 2.0  # advice waits until the rig has been idle this long
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 class Station:

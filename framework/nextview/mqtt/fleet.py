@@ -4,9 +4,9 @@ from collections import deque
 from typing import Any
 
 import attrs
-import structlog
 
 from nextview.errors import NextviewError
+from nextview.logs import get_logger
 from nextview.mqtt import topics
 from nextview.mqtt.messages import Catalogue, Done, Health, Info, RigState, RunBelief
 from nextview.mqtt.topics import Message
@@ -15,7 +15,7 @@ MAX_RIGS = 1000
 _KEPT_RUNS = 500
 _KEPT_BELIEFS = 1000
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 @attrs.define

@@ -9,11 +9,11 @@ from typing import Self, TypeVar
 
 import aiomqtt
 import attrs
-import structlog
 from aiomqtt.exceptions import MqttConnectError
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from nextview.errors import NextviewError
+from nextview.logs import get_logger
 from nextview.mqtt.broker import BrokerSettings
 from nextview.mqtt.topics import STATUS, Message, Topic
 
@@ -26,7 +26,7 @@ _RETRY_S = (0.1, 0.2, 0.5, 1.0)
 _FLUSH_S = 2.0
 _AS_PUBLISHED = SubscribeOptions(1, retainAsPublished=True, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 @attrs.frozen(eq=False)

@@ -5,16 +5,16 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 
 import attrs
-import structlog
 
 from nextview.errors import Alarm, DeviceError, NextviewError, PluginError
+from nextview.logs import get_logger
 from nextview.registry import FAILURES
 from nextview.rig.devices import Camera, Checking, Patient, Positioner, Unlocking
 from nextview.settings import setting
 
 _CLOSE_S = 2.0
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 @attrs.frozen

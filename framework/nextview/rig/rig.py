@@ -7,11 +7,11 @@ from typing import Self
 
 import attrs
 import numpy as np
-import structlog
 
 from nextview import checks
 from nextview.arrays import wrap_deg
 from nextview.errors import DeviceError, NextviewError, Refused
+from nextview.logs import get_logger
 from nextview.registry import FAILURES, Registry
 from nextview.rig.calibration import Calibration
 from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
@@ -21,7 +21,7 @@ from nextview.views import Frame, Layout, Setup, Viewpoint
 
 _HALT_S = 3.0
 
-_log = structlog.get_logger()
+_log = get_logger()
 
 
 class Rig:

@@ -42,8 +42,9 @@ def test_the_shipped_broker_config_lets_each_user_do_only_its_part(daemon, tmp_p
         return Client(broker.port, login=(user, f"{user} word"))
 
     with broker, logged_in("operator") as operator, logged_in("viewer") as viewer, logged_in("other-rig") as other:
-        assert daemon(mqtt={"url": broker.url}).wait() == 1
-        daemon({"NEXTVIEW_MQTT_PASSWORD": "bench word"}, mqtt={"url": broker.url, "username": "bench"})
+        mqtt = {"url": broker.url, "version": "5"}  # as in configs/station.toml
+        assert daemon(mqtt=mqtt).wait() == 1
+        daemon({"NEXTVIEW_MQTT_PASSWORD": "bench word"}, mqtt={**mqtt, "username": "bench"})
         operator.online()
         for sender, topic in ((viewer, "request/identify"), (other, "request/identify"), (operator, "decision")):
             sender.paho.publish(sender.prefix + topic, '{"id": "forbidden"}', 1).wait_for_publish(60)
