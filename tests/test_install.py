@@ -5,6 +5,8 @@ All that needs the wheel's environment is one test, with subtests, so that paral
 
 import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +24,7 @@ from support.pages import ROOT, blocks
 pytestmark = pytest.mark.timeout(1200)
 
 _OF_THE_CHECKOUT = "PYTHONPATH", "VIRTUAL_ENV", "PYTEST_"
+_NOT_ON_A_BARE_SYSTEM = re.compile(r"/lib(E?GL|X|xcb|glib|usb|udev|gomp|tbb|blas|openblas|lapack|jpeg|png)")
 
 
 @attrs.frozen
@@ -75,11 +78,15 @@ def repository(tmp_path):
 def assert_the_demo_runs(environment):
     where = environment.run("python", "-c", "import nextview; print(nextview.__file__)")
     assert Path(where).is_relative_to(environment.folder)
-    decisions = [
-        json.loads(line) for line in environment.run("nextview", "demo", "--episodes", "2", "--json").splitlines()
-    ]
+    trace = ["env", "LD_DEBUG=files", f"LD_DEBUG_OUTPUT={environment.folder / 'loaded'}"]  # glibc's list, by process
+    printed = environment.run(*trace, "nextview", "demo", "--episodes", "2", "--json")
+    decisions = [json.loads(line) for line in printed.splitlines()]
     assert len(decisions) == 2
     assert any(decision["outcome"] == "identified" for decision in decisions)
+    traced = "".join(path.read_text() for path in environment.folder.glob("loaded.*"))
+    loaded = set(re.findall(r"calling init: (/\S+)", traced))
+    assert loaded or platform.libc_ver()[0] != "glibc"
+    assert not [path for path in loaded if "site-packages" not in path and _NOT_ON_A_BARE_SYSTEM.search(path)]
 
 
 def test_from_a_git_url(repository, tmp_path):

@@ -1,5 +1,6 @@
 """Lets the Enter key answer a prompt."""
 
+import contextlib
 import os
 import sys
 
@@ -21,7 +22,9 @@ class Keyboard:
     @staticmethod
     def attended() -> bool:
         """Whether a terminal can be read. A background job that tried would be suspended."""
-        return sys.stdin.isatty() and (sys.platform == "win32" or os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp())
+        with contextlib.suppress(OSError):  # as after `setsid`, when the terminal is no longer this process's
+            return os.isatty(0) and (sys.platform == "win32" or os.tcgetpgrp(0) == os.getpgrp())
+        return False
 
     async def line(self) -> bool:
         """Wait for Enter. False at the end of the input."""

@@ -84,6 +84,7 @@ def _thumbnail(library: Library, entry: Entry) -> bytes:
 
 def _photo(library: Library, entry: Entry, angle_deg: float, side: int) -> bytes:
     """Empty for an entry that has no photos, or has just been forgotten."""
-    with contextlib.suppress(NextviewError):
-        return taught_jpeg(library, entry, angle_deg, side) if entry.photos else b""
+    if entry.photos:
+        with contextlib.suppress(NextviewError):
+            return taught_jpeg(library, entry, angle_deg, side)
     return b""

@@ -1,10 +1,12 @@
 """Starting, losing the broker or the worker, and ending."""
 
+import contextlib
 import json
 import os
 import signal
 import socket
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -48,6 +50,14 @@ def test_the_embedded_broker_serves_on_loopback_until_a_signal_ends_everything(d
     assert started and gone(started)
     assert [line.split()[3] for line in running.err.splitlines()] == ["online", "identify", "identify"]
     assert running.out == ""
+
+
+def test_a_daemon_that_has_left_its_terminal_does_not_read_it():
+    code = "from nextview.daemon.keyboard import Keyboard; print(Keyboard.attended())"
+    with contextlib.ExitStack() as stack:
+        _, terminal = (stack.enter_context(os.fdopen(end)) for end in os.openpty())
+        printed = subprocess.check_output([sys.executable, "-c", code], stdin=terminal, start_new_session=True)
+    assert printed == b"False\n"
 
 
 def test_a_taken_port_is_one_line_that_says_what_to_do(daemon):
