@@ -26,7 +26,9 @@ def describe(decision: Decision) -> str:
     answer = describe_name(decision.object or decision.outcome, decision.resting_pose)
     facts = [f"confidence {decision.confidence:.3f}"]
     if decision.outcome == "undecided":
-        facts = [", ".join(f"{name} {p:.2f}" for name, p in decision.candidates.items())]
+        leads = decision.confidence > max(decision.candidates.values(), default=0)  # `unknown` or `empty` does
+        chances = [("nothing taught", decision.confidence)] * leads + list(decision.candidates.items())
+        facts = [", ".join(f"{name} {p:.2f}" for name, p in chances)]
     if decision.yaw_deg is not None:
         facts.append(f"yaw {decision.yaw_deg:.1f} deg")
     if decision.symmetry not in (None, 1):
