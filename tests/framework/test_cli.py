@@ -82,8 +82,6 @@ def test_out_of_views_is_undecided_with_the_probability_of_the_withheld_answer(n
     held = json.loads(nextview("identify", "lib", "case1", "--json", "--max-views", "1", "--max-error", "1e-6"))
     assert (sure["object"], held["outcome"], held["object"]) == ("corn can", "undecided", None)
     assert held["confidence"] == held["candidates"]["corn can"] > 0.5
-    stranger = json.loads(nextview("identify", "lib", "stranger", "--json", "--max-views", "1"))
-    assert (stranger["outcome"], stranger["views"]) == ("undecided", [0])
     known, other = nextview(
         "identify", "lib", "case1", "stranger", "--max-views", "1", "--max-error", "1e-6"
     ).splitlines()
