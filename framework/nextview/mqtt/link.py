@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -27,6 +28,8 @@ _FLUSH_S = 2.0
 _AS_PUBLISHED = SubscribeOptions(1, retainAsPublished=True, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
 
 _log = get_logger()
+_paho_log = logging.getLogger(__name__)
+_paho_log.addHandler(logging.NullHandler())  # or its word on a lost broker lands, unformatted, among our JSON lines
 
 
 @attrs.frozen(eq=False)
@@ -142,7 +145,7 @@ class Link:
 
         while True:
             client = aiomqtt.Client(
-                identifier=name, will=will, keepalive=_KEEPALIVE_S, queue_type=Direct, **self._options
+                identifier=name, will=will, keepalive=_KEEPALIVE_S, queue_type=Direct, logger=_paho_log, **self._options
             )
             try:
                 async with client, asyncio.TaskGroup() as tasks:

@@ -20,6 +20,7 @@ def test_every_accepted_request_ends_in_one_done_whatever_fails(tmp_path):
     assert all(counts[f"{fault} faults"] == 2 for fault in FAULTS)
     assert (counts["requests with one done"], counts["wrong"], counts["exit status"]) == (40, 0, 0)
     assert counts["right"] >= 25
+    assert "failed to receive on socket" not in (tmp_path / "log").read_text(), "paho's own log has leaked"
     assert usage[-1]["files"] <= usage[1]["files"] + 2
     assert usage[-1]["threads"] <= usage[1]["threads"] + 3  # a pool may still be filling
     assert usage[-1]["daemon_mb"] <= usage[1]["daemon_mb"] + 20
