@@ -1,6 +1,6 @@
 """The POMDP solver against tuned greedy information gain, on the same episodes.
 
-usage: python benchmarks/planning.py PLANNING_NPZ [EPISODES]
+usage: python benchmarks/planning.py PLANNING_NPZ [EPISODES [SEED]]
 """
 
 import sys
@@ -18,7 +18,7 @@ from support.planning import decoy_table, episode_costs, far_side_table
 THRESHOLDS = (0.8, 0.9, 0.95, 0.97, 0.99, 0.998, 0.9995)
 
 
-def compare(name, tables, episodes):
+def compare(name, tables, episodes, seed):
     started = time.process_time()
     policy, steps = solve(*tables), []
     solved_s = time.process_time() - started
@@ -29,8 +29,8 @@ def compare(name, tables, episodes):
         steps.append(time.process_time() - started)
         return action
 
-    ours = episode_costs(timed, *tables, episodes)
-    tuned = min((episode_costs(greedy(*tables, each), *tables, episodes) for each in THRESHOLDS), key=np.mean)
+    ours = episode_costs(timed, *tables, episodes, seed)
+    tuned = min((episode_costs(greedy(*tables, each), *tables, episodes, seed) for each in THRESHOLDS), key=np.mean)
     print(
         f"{name}: pomdp {ours.mean():.2f}, tuned greedy {tuned.mean():.2f}, ratio {ours.mean() / tuned.mean():.2f} "
         f"(difference good to {np.std(ours - tuned) / np.sqrt(episodes):.2f}); solved in {solved_s:.1f} s; "
@@ -39,11 +39,12 @@ def compare(name, tables, episodes):
     )
 
 
-def main(path, episodes="4400"):
-    compare("far side", far_side_table(), int(episodes) // 4)
-    compare("decoys", decoy_table(), int(episodes) // 4)
+def main(path, episodes="4400", seed="0"):
+    episodes, seed = int(episodes), int(seed)
+    compare("far side", far_side_table(), episodes // 4, seed)
+    compare("decoys", decoy_table(), episodes // 4, seed)
     with np.load(path) as arrays:
-        compare(Path(path).name, [arrays[key] for key in ("likelihood", "move_cost", "decision_cost")], int(episodes))
+        compare(Path(path).name, [arrays[key] for key in ("likelihood", "move_cost", "decision_cost")], episodes, seed)
 
 
 if __name__ == "__main__":

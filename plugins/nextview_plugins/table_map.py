@@ -121,6 +121,11 @@ class TableMap:
         return np.asarray(((pixels >= 0) & (pixels <= np.subtract(self._shape[::-1], 1))).all(-1))
 
 
+def unplaced(viewpoint: Viewpoint) -> bool:
+    """Whether it is a recorded frame that says nothing of where it was taken."""
+    return viewpoint.world_from_camera is None and viewpoint.angle_deg is None
+
+
 def world_from_table(state: State) -> Floats:
     """A frame on the table, with z up. It is the world itself until a table is found."""
     table = TableMap.of(state)

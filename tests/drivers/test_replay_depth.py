@@ -1,12 +1,13 @@
 import json
 
+import attrs
 import numpy as np
 import pytest
 import trimesh
 
 import nextview
 from nextview import NextviewError, geometry
-from support.tables import body, error_m, found, laid, lessons, record
+from support.tables import block, body, error_m, found, laid, lessons, record, surface
 
 BODIES = body("step", -0.1, 0, 30), body("tin", 0.12, 0.05)
 EPISODE = laid(*BODIES)
@@ -30,6 +31,22 @@ def test_without_camera_poses_the_first_frames_camera_is_the_world(library, tmp_
     camera_from_world = np.linalg.inv(EPISODE.setup.layout.viewpoints[24].world_from_camera)
     assert step.views == (24,)
     assert error_m(library, step, camera_from_world @ BODIES[0].pose) < 0.004
+
+
+@pytest.mark.parametrize(("moved_m", "tins"), [(0, 2), (0.15, 1)])
+def test_a_later_frame_without_a_pose_counts_only_if_nothing_has_moved(library, tmp_path, moved_m, tins):
+    def table(ball_x):
+        wall = body("wall", 0.05, -0.3, shape=surface(block((0.03, 0.2, 0.2))))
+        behind_the_wall = body("tin", -0.05, -0.24)
+        return laid(body("step", 0, 0.05, 30), body("tin", 0, 0.22), behind_the_wall, wall, body("ball", ball_x, 0.1))
+
+    first = table(-0.2)
+    record(tmp_path, first, (0,), poses=False)
+    decisions = nextview.identify(library, record(tmp_path, table(-0.2 - moved_m), (26,), poses=False))
+    camera_from_world = np.linalg.inv(first.setup.layout.viewpoints[0].world_from_camera)
+    bodies = [attrs.evolve(each, pose=camera_from_world @ each.pose) for each in first.bodies[: 1 + tins]]
+    assert decisions[0].views == (0, 26)
+    assert found(library, decisions, bodies, 0.008)
 
 
 @pytest.mark.parametrize(("frame", "scale"), [("camera", 1), ("camera looking down -z", 1000), ("table", 1)])

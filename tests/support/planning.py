@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def episode_costs(policy, likelihood, move_cost, decision_cost, episodes):
+def episode_costs(policy, likelihood, move_cost, decision_cost, episodes, seed=0):
     """Each episode's moves, plus the expected cost of its decision. The first view is free, from a random start.
 
     The nth look from a viewpoint in an episode has the same outcome under every policy.
@@ -11,7 +11,7 @@ def episode_costs(policy, likelihood, move_cost, decision_cost, episodes):
     hypotheses, views, outcomes = likelihood.shape
     cumulative, costs = likelihood.cumsum(2), []
     for episode in range(episodes):
-        rng = np.random.default_rng(episode)
+        rng = np.random.default_rng([episode, seed])
         truth, here, draws = episode % hypotheses, rng.integers(views), rng.random((views, 200))
         belief, looks, cost = np.ones(hypotheses), np.zeros(views, int), 0.0
         while True:

@@ -30,6 +30,12 @@ def step():
     return trimesh.util.concatenate(parts).apply_translation((-0.07, -0.04, 0))
 
 
+def bowl():
+    """Half of a sphere, with no thickness."""
+    mesh = trimesh.creation.icosphere(3, 0.07)
+    return mesh.submesh([mesh.triangles_center[:, 2] < 0])[0]
+
+
 def surface(mesh, colour=None):
     """With a colour, the upper half has it and the lower half is darker."""
     if colour is None:
@@ -43,6 +49,7 @@ SHAPES = {
     "box": surface(block((0.12, 0.05, 0.17), (-0.06, -0.025, 0))),
     "tin": surface(trimesh.creation.cylinder(0.04, segment=[(0, 0, 0), (0, 0, 0.11)])),
     "cone": surface(trimesh.creation.cone(0.06, 0.15)),
+    "bowl": surface(bowl()),
     "ball": surface(trimesh.creation.icosphere(3, 0.05).apply_translation((0, 0, 0.05))),
 }
 
@@ -82,10 +89,11 @@ def rig_over(episode):
 
 
 def record(folder, episode, viewpoints=(0, 9, 24, 33), *, poses=True, depth_scale=1.0, colour=True):
-    """Some of an episode's views, in the BOP layout."""
-    cameras = {}
+    """Some of an episode's views, in the BOP layout. They join any that the folder already holds."""
+    listed = folder / "scene_camera.json"
+    cameras = json.loads(listed.read_text()) if listed.exists() else {}
     for kind in ("rgb", "depth"):
-        (folder / kind).mkdir(parents=True)
+        (folder / kind).mkdir(parents=True, exist_ok=True)
     for number in viewpoints:
         viewpoint = episode.setup.layout.viewpoints[number]
         frame, camera_from_world = episode.capture(viewpoint), np.linalg.inv(viewpoint.world_from_camera)
@@ -97,7 +105,7 @@ def record(folder, episode, viewpoints=(0, 9, 24, 33), *, poses=True, depth_scal
         if poses:
             cameras[number]["cam_R_w2c"] = camera_from_world[:3, :3].ravel().tolist()
             cameras[number]["cam_t_w2c"] = (camera_from_world[:3, 3] * 1000).tolist()
-    (folder / "scene_camera.json").write_text(json.dumps(cameras))
+    listed.write_text(json.dumps(cameras))
     return folder
 
 

@@ -35,7 +35,7 @@ class _Camera:
 
 
 class BopRecording:
-    """Frames without camera poses cannot be joined, so only the first is offered, and its camera is the world."""
+    """If any frame has a camera pose, only those that do are offered. If none has, the first camera is the world."""
 
     def __init__(self, folder: Path, settle_s: float) -> None:
         self._depth = _numbered(folder / "depth")
@@ -47,10 +47,10 @@ class BopRecording:
         if len(numbers) > MAX_FRAMES:
             raise NextviewError(f"{folder} holds {len(numbers)} frames, and the limit is {MAX_FRAMES}")
         posed = {number: pose for number in numbers if (pose := self._cameras[number].world_from_camera) is not None}
-        layout = Layout.sphere(np.array(list(posed.values()) or [np.eye(4)]), settle_s=settle_s)
+        layout = Layout.sphere(np.array(list(posed.values()) or [np.eye(4)] * len(numbers)), settle_s=settle_s)
         viewpoints = tuple(
             Viewpoint(index, self._cameras[number].angle_deg, posed.get(number), number)
-            for index, number in enumerate(posed or numbers[:1])
+            for index, number in enumerate(posed or numbers)
         )
         self.setup = Setup(attrs.evolve(layout, viewpoints=viewpoints), has_depth=True)
 

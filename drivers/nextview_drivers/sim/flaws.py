@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from nextview import Floats32, Image, Ints
+from nextview.render import Sight
 
 
 def flawed_depth(depth_m: Floats32, body: Ints, strength: float, rng: np.random.Generator) -> Floats32:
@@ -29,12 +30,18 @@ def flawed_depth(depth_m: Floats32, body: Ints, strength: float, rng: np.random.
     return np.where(holes | (smooth > 8), 0, depth).astype(np.float32)
 
 
-def flawed_colour(image: Image, strength: float, rng: np.random.Generator) -> Image:
-    """Its own white balance, tone curve and saturation, soft focus, and a shift from the depth."""
+def flawed_colour(image: Image, sight: Sight, strength: float, rng: np.random.Generator) -> Image:
+    """Its own white balance, tone curve and saturation, soft focus, and a shift from the depth; and glare, on the
+    faces of some objects that are at one slant."""
     shift = np.column_stack([np.eye(2), strength * rng.normal(0, 1.5, 2)])
+    gains = 2 ** (strength * rng.normal(0, 0.13, 3))
+    saturation, gamma = 1 + strength * rng.uniform((-0.3, -0.2), (0.6, 0.6))
+    slant, shine = np.vstack([rng.uniform((0.3, -1.2), (1, 0.8), (sight.body.max() + 1, 2)), (0, 0)]).T
+    glare = strength * shine.clip(0)[sight.body] * np.exp(-np.square((sight.facing - slant[sight.body]) / 0.12))
+    image = (image + glare[..., None] * (220.0 - image)).astype(np.uint8)
     moved = cv2.warpAffine(image, shift, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     soft = cv2.GaussianBlur(moved, (0, 0), 0.1 + strength).astype(np.float32) / 255
-    soft *= (2 ** (strength * rng.normal(0, 0.07, 3))).astype(np.float32)
+    soft *= gains.astype(np.float32)
     grey = soft.mean(2, keepdims=True)
-    vivid = (grey + (soft - grey) * (1 + strength * rng.uniform(-0.3, 0.5))).clip(0, 1)
-    return np.asarray(255 * vivid ** (1 + strength * rng.uniform(-0.2, 0.5)), np.uint8)
+    vivid = (grey + (soft - grey) * float(saturation)).clip(0, 1)
+    return np.asarray(255 * vivid ** float(gamma), np.uint8)

@@ -70,11 +70,8 @@ class TableEpisode:
         background = np.where(on_table, cloth, np.float32(0.08))[..., None] * paint
         colour = expose(self._scene.draw(camera, light, background), rng, settings.noise)
         if table.flaws:
-            flaws = np.random.default_rng([*self.seed, 2])
-            depth_m, colour = (
-                flawed_depth(depth_m, sight.body, table.flaws, rng),
-                flawed_colour(colour, table.flaws, flaws),
-            )
+            depth_m = flawed_depth(depth_m, sight.body, table.flaws, rng)
+            colour = flawed_colour(colour, sight, table.flaws, np.random.default_rng([*self.seed, 2]))
         depth_m = noisy_depth(depth_m, facing, rng, 0.0025 - 0.0015 * table.flaws)
         return Frame(colour.mean(2).astype(np.uint8) if settings.mono else colour, depth_m, camera.intrinsics)
 
@@ -88,6 +85,7 @@ class TableEpisode:
         rng, settings = np.random.default_rng([*self.seed, 1]), self.settings
         stops = rng.uniform(-1, 1) * settings.exposure + rng.uniform(-1, 1, 3) * [1, 0, 1] * settings.white_balance
         light = Light(tuple(np.append(rng.normal(0, 0.5, 2), 0.8)), colour=tuple(2**stops), shadows=settings.shadows)
+        light = attrs.evolve(light, ambient=light.ambient * (1 - 0.5 * settings.table.flaws))
         return light, (rng.uniform(0.1, 0.6) * rng.uniform(0.8, 1.2, 3)).astype(np.float32)
 
 

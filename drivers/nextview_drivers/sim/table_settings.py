@@ -16,7 +16,7 @@ class TableSettings:
     width: int = setting(640, doc="Of a frame, in pixels. Its height is three quarters of that.", low=160, high=1280)
     distance_m: float = setting(0.9, doc="From the camera to the middle of the table.", low=0.4, high=1.6)
     flaws: float = setting(
-        0.0, doc="From 0 to 1: a real camera's warp, ragged edges, holes and colour casts.", low=0, high=1
+        0.0, doc="From 0 to 1: a real camera's warp, ragged edges, holes, glare and colour casts.", low=0, high=1
     )
     arm_error_m: float = setting(0.003, doc="How far the camera is from where the arm reports.", low=0, high=0.02)
     arm_error_deg: float = setting(0.5, doc="How far it is turned from what the arm reports.", low=0, high=3)

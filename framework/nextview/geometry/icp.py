@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextview.arrays import Floats, Ints, jit
+from nextview.geometry.vectors import Vector, cross, dot, minus, moved, row, turned, unmoved, unturned
 
 REACH_M = 0.025  # how far from the surface a field knows the nearest sample
 _SHIFT_STIFFNESS = 0.03  # holds each view's shift near zero; as a share of the weight of that view's points
 _DAMPING = 1e-3  # leaves alone what the points do not fix, such as the turn of a round object
-
-Vector = tuple[float, float, float]
 
 
 class Field(NamedTuple):
@@ -20,54 +19,10 @@ class Field(NamedTuple):
     points: Floats  # (N, 3) in random order, so any first few are an even sample
     normals: Floats  # (N, 3)
     colours: Floats  # (N, 3) 0 to 255; -1 without colour
+    backs: Ints  # (N,) the sample on the other side of a thin wall or gap; where there is none, itself
     nearest: NDArray[np.int16]  # (X, Y, Z) the sample nearest to each cell; -1 beyond the reach
     origin: Floats  # (3,) the corner of the grid
     spacing: float  # of the samples, and of the grid
-
-
-@jit
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@jit
-def row(array: Floats, index: int) -> Vector:
-    return array[index, 0], array[index, 1], array[index, 2]
-
-
-@jit
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@jit
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@jit
-def turned(pose: Floats, v: Vector) -> Vector:
-    return dot(row(pose, 0), v), dot(row(pose, 1), v), dot(row(pose, 2), v)
-
-
-@jit
-def moved(pose: Floats, v: Vector) -> Vector:
-    x, y, z = turned(pose, v)
-    return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
-
-
-@jit
-def unturned(pose: Floats, v: Vector) -> Vector:
-    return (
-        pose[0, 0] * v[0] + pose[1, 0] * v[1] + pose[2, 0] * v[2],
-        pose[0, 1] * v[0] + pose[1, 1] * v[1] + pose[2, 1] * v[2],
-        pose[0, 2] * v[0] + pose[1, 2] * v[1] + pose[2, 2] * v[2],
-    )
-
-
-@jit
-def unmoved(pose: Floats, v: Vector) -> Vector:
-    return unturned(pose, (v[0] - pose[0, 3], v[1] - pose[1, 3], v[2] - pose[2, 3]))
 
 
 @jit
@@ -83,6 +38,12 @@ def facing_sample(nearest: NDArray[np.int16], origin: Floats, spacing: float, po
 
 
 @jit
+def own_side(normals: Floats, backs: Ints, sample: int, normal: Vector) -> int:
+    """A sample, or its back if it faces away from `normal`: a wall may be thinner than the field's cells."""
+    return int(backs[sample]) if dot(normal, row(normals, sample)) < 0 else sample
+
+
+@jit
 def align(
     field: Field, pose: Floats, shifts: Floats, points: Floats, normals: Floats, views: Ints, gates_m: Floats
 ) -> None:
@@ -91,13 +52,7 @@ def align(
     A camera's pose is never exact, and across one object its error is a shift. So the points of view v are fitted by
     the surface moved by `shifts[v]`, (V, 3), which are improved too.
     """
-    samples, sample_normals, nearest, origin, spacing = (
-        field.points,
-        field.normals,
-        field.nearest,
-        field.origin,
-        field.spacing,
-    )
+    samples, sample_normals, _, backs, nearest, origin, spacing = field
     size = 6 + 3 * len(shifts)
     half = 0.5 * spacing
     centre = (
@@ -116,6 +71,7 @@ def align(
             j = facing_sample(nearest, origin, spacing, local, normal)
             if j < 0:
                 continue
+            j = own_side(sample_normals, backs, j, normal)
             offset, direction = minus(local, row(samples, j)), row(sample_normals, j)
             residual, distance = dot(offset, direction), np.sqrt(dot(offset, offset))
             agreement = dot(normal, direction)

@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from nextview.arrays import Bools, Floats
+from nextview.arrays import Floats
 from nextview.geometry.points import means, normals_of, voxels
-from nextview.geometry.surfaces import Surface
+from nextview.geometry.surfaces import UNPAINTED, Surface
 from nextview.geometry.transforms import unit
 
 _SAMPLES = 5000
 _FINEST_M = 0.0025  # no depth camera over a table resolves more
 _SHEET_M = 0.0007
-_UNPAINTED = 185  # the grey of a face that has neither the texture nor a colour
 _DRAWS = 60_000
 _RAYS = 6  # from each side of each sample
+_OPEN = 0.12  # a face from which this share of the rays escape can be seen, like the inside of a cup
 
 
 def sample(surface: Surface) -> tuple[Floats, Floats, Floats, float]:
@@ -24,10 +24,12 @@ def sample(surface: Surface) -> tuple[Floats, Floats, Floats, float]:
         points, normals, colours, spacing = _from_cloud(surface, rng)
         sides = np.ones((1, len(points)), bool)
         if surface.normals is None:
-            sides = _open_sides(points, normals, _splats(points, normals, spacing), 1.5 * spacing, rng)
+            escapes = _escapes(points, normals, _splats(points, normals, spacing), 1.5 * spacing, rng)
+            sides = escapes > np.maximum(0.7 * escapes[::-1], 0.02)  # rays leak through a cloud, so only by comparison
     else:
         points, normals, colours, spacing = _from_mesh(surface, rng)
-        sides = _open_sides(points, normals, surface, 0.3 * spacing, rng)
+        escapes = _escapes(points, normals, surface, 0.3 * spacing, rng)
+        sides = escapes > np.clip(0.7 * escapes[::-1], 0.02, _OPEN)
     side, rows = rng.permutation(np.argwhere(sides)).T
     normals = normals[rows] * (1 - 2 * side[:, None])
     # A sheet is given a little thickness, so that the sample nearest to a point is on that point's side.
@@ -71,7 +73,7 @@ def _from_mesh(surface: Surface, rng: np.random.Generator) -> tuple[Floats, Floa
         printed = np.isfinite(uv := blend(surface.uv)).all(1)
         u, v = uv[printed].T % 1
         texture = cv2.blur(surface.texture, (3, 3))
-        colours[np.isnan(colours)] = _UNPAINTED
+        colours[np.isnan(colours)] = UNPAINTED
         colours[printed] = texture[((1 - v) * (height - 1)).round().astype(int), (u * (width - 1)).round().astype(int)]
     spacing = max(float(np.sqrt(1.3 * areas.sum() / _SAMPLES)), _FINEST_M)
     # The two sides of a thin wall, and the faces at a corner, stay apart.
@@ -98,8 +100,8 @@ def _from_cloud(surface: Surface, rng: np.random.Generator) -> tuple[Floats, Flo
     return points, normals, colours, spacing
 
 
-def _open_sides(points: Floats, normals: Floats, mesh: Surface, lift: float, rng: np.random.Generator) -> Bools:
-    """(2, N) whether each sample can be seen from the side of its normal, and from the other: both, for a sheet."""
+def _escapes(points: Floats, normals: Floats, mesh: Surface, lift: float, rng: np.random.Generator) -> Floats:
+    """(2, N) the share of rays that get away from each sample, on the side of its normal and on the other."""
     import trimesh
     from trimesh.ray.ray_pyembree import RayMeshIntersector
 
@@ -113,5 +115,4 @@ def _open_sides(points: Floats, normals: Floats, mesh: Surface, lift: float, rng
     # So few rays are noisy, and neighbours that face the same way share their answer.
     near = KDTree(points).query(points, min(8, len(points)))[1].reshape(len(points), -1)
     alike = np.einsum("nd,nkd->nk", normals, normals[near]) > 0.7
-    escapes = (escapes[:, near] * alike).sum(2) / alike.sum(1)
-    return np.asarray((escapes > 0.02) & (escapes >= 0.7 * escapes[::-1]))
+    return np.asarray((escapes[:, near] * alike).sum(2) / alike.sum(1))

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from nextview.arrays import Bools, Floats, Floats32, Ints, jit
 from nextview.errors import NextviewError
-from nextview.geometry.icp import dot, minus, row
 from nextview.geometry.planes import find_table
 from nextview.geometry.points import clusters, components
 from nextview.geometry.transforms import apply, back_project, level_frame
+from nextview.geometry.vectors import dot, minus, row
 from nextview.views import Frame
 
 PITCH_M = 0.0035  # frames are shrunk until a pixel covers about this much of an object

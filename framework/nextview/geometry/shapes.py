@@ -17,7 +17,7 @@ from nextview.geometry.surfaces import Surface
 from nextview.geometry.transforms import apply, rigid
 from nextview.library import Arrays, Entry, Library
 
-_VERSION = 4  # of what is cached
+_VERSION = 5  # of what is cached
 _MAX_CELLS = 400_000
 _LEAST_SAMPLES = 40
 _MAX_TWINS = 72
@@ -42,9 +42,8 @@ class Shape:
     def of(cls, library: Library, entry: Entry, analysed: Arrays | None = None) -> "Shape":
         """An entry's shape, through the library's cache. `analysed` saves the work where `analyse` has done it."""
         path = library.folder(entry) / str(entry.surface)
-        return cls._from_arrays(
-            library.cached(entry, ("shape", _VERSION), lambda: analysed or analyse(Surface.load(path)))
-        )
+        arrays = library.cached(entry, ("shape", _VERSION), lambda: analysed or analyse(Surface.load(path)))
+        return cls._from_arrays(arrays)
 
     @classmethod
     def from_surface(cls, surface: Surface) -> "Shape":
@@ -126,7 +125,9 @@ def analyse(surface: Surface, where: object = "the surface") -> dict[str, NDArra
     cells = origin + (np.moveaxis(np.indices(counts), 0, -1) + 0.5) * spacing
     nearest = tree.query(cells, distance_upper_bound=REACH_M + spacing)[1]
     nearest = np.where(nearest < len(points), nearest, -1).astype(np.int16, order="C")
-    field = Field(points, normals, np.nan_to_num(colours, nan=-1), nearest, origin, spacing)
+    near = tree.query(points, 24)[1]
+    backs = near[np.arange(len(near)), (np.einsum("nd,nkd->nk", normals, normals[near]) < -0.5).argmax(1)]
+    field = Field(points, normals, np.nan_to_num(colours, nan=-1), backs, nearest, origin, spacing)
     return {name: np.asarray(value) for name, value in field._asdict().items()} | _twins(field, tree)
 
 

@@ -18,6 +18,7 @@ MAX_BYTES = 256 * 2**20
 MAX_ELEMENTS = 5_000_000  # faces, or points
 UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 SIZES_M = (0.01, 1.5)  # of an object's longest side
+UNPAINTED = 185  # the grey of a face that has neither the texture nor a colour
 _TEXTURE_SIDE = 1024
 
 

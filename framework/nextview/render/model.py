@@ -9,11 +9,10 @@ import numpy as np
 
 from nextview.arrays import Floats, Floats32, Image, Ints
 from nextview.errors import NextviewError
-from nextview.geometry import Surface, unit
+from nextview.geometry import UNPAINTED, Surface, unit
 from nextview.render.sensors import linear
 
 _CREASE_DEG = 30  # a face further than this from its vertex's normal keeps its own
-_UNPAINTED = 185
 _ROW = 1024  # OpenCV looks up pixels for an image's worth of points, not for a list
 
 
@@ -48,7 +47,7 @@ class Model:
         smooth, flat = unit(summed)[at.T], unit(self._areas)
         rounded = (smooth * flat).sum(2, keepdims=True) > np.cos(np.radians(_CREASE_DEG))
         count = len(surface.vertices)
-        colours = np.full((count, 3), _UNPAINTED, np.uint8) if surface.colours is None else surface.colours
+        colours = np.full((count, 3), UNPAINTED, np.uint8) if surface.colours is None else surface.colours
         uv = np.full((count, 2), np.nan) if surface.uv is None or surface.texture is None else surface.uv
         paint = np.hstack([linear(colours), uv])[faces.T]
         return np.concatenate([np.where(rounded, smooth, flat), paint], 2, dtype=np.float32)

@@ -132,13 +132,12 @@ class Algorithm1:
 
     def _explore(self, state: State) -> Move | None:
         """Lines 21 to 24."""
-        table = TableMap.of(state)
-        area_m2 = table.revealed_m2() * state.allowed if table and state.visited[-1].angle_deg is None else np.zeros(1)
-        return (
-            Move(state.setup.layout.viewpoints[area_m2.argmax()], "to unexplored table")
-            if area_m2.max() >= _UNEXPLORED_M2
-            else None
-        )
+        table, here = TableMap.of(state), state.visited[-1]
+        if table is None or here.angle_deg is not None or here.world_from_camera is None:
+            return None
+        area_m2 = table.revealed_m2() * state.allowed
+        best = state.setup.layout.viewpoints[area_m2.argmax()]
+        return Move(best, "to unexplored table") if area_m2.max() >= _UNEXPLORED_M2 else None
 
     def _solved(self, problem: Problem) -> Callable[..., int]:
         eyes = SPHERE[:, :3, 3]

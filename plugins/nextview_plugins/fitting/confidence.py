@@ -8,32 +8,40 @@ from nextview_plugins.fitting import evidence as e
 # A logistic regression, fitted by benchmarks/fit/depth_confidence.py on simulated tables. Each cue has one weight for
 # a camera whose only fault is noise, and one for a camera as rough as a real Kinect.
 WEIGHTS = {
-    "bias": (1.88, 1.03),
-    "log area": (0.44, 0.03),
-    "log seen": (0.00, 0.00),
-    "hidden": (0.00, -1.59),
-    "through": (-16.42, -5.13),
-    "missing": (0.00, 0.00),
-    "sunk": (-7.02, -2.81),
-    "leak": (-7.51, -6.55),
-    "partial": (-3.77, -2.76),
-    "residual": (-3.37, -1.68),
-    "curved": (0.20, 2.03),
-    "stands": (0.00, 1.89),
-    "coloured": (4.36, 3.86),
-    "hue error": (-12.59, -8.67),
-    "lightness": (-3.46, -3.50),
-    "pattern": (6.41, 5.60),
-    "detail": (8.63, 6.24),
-    "contrast": (-6.46, -4.18),
+    "bias": (1.19, 1.77),
+    "log area": (0.00, 0.40),
+    "log seen": (1.06, 1.87),
+    "through": (-18.53, -8.98),
+    "denied": (-25.00, -25.00),
+    "missing": (-2.41, 0.00),
+    "sunk": (-2.41, -1.90),
+    "leak": (-4.15, -4.39),
+    "spill": (-45.00, -30.00),
+    "partial": (-5.82, -6.28),
+    "residual": (-3.13, -1.28),
+    "curved": (0.55, 1.34),
+    "stands": (0.55, 1.29),
+    "coloured": (3.60, 4.44),
+    "hue error": (-13.45, -7.09),
+    "hue clash": (-4.64, -5.01),
+    "hue pattern": (4.72, 3.01),
+    "hue contrast": (-2.57, -0.74),
+    "other print": (-11.84, -12.26),
+    "lightness": (-3.93, -3.00),
+    "pattern": (0.87, 0.00),
+    "detail": (5.68, 6.35),
+    "contrast": (0.00, -0.44),
 }
 _WEIGHTS = np.array(list(WEIGHTS.values()))
 FITTED_STRANGERS = 0.37  # the share of strangers on those tables
 _MERIT_FLOOR_M2, _MERIT_SHARE = 1e-4, 0.03  # the difference in merit that is worth one nat between rivals
 _GLIMPSE = 22.0  # times the share that is seen, it bounds the log-odds: a tenth of an object never names it
-# A flat face fits any other flat face exactly, so no close fit makes up for a surface that runs on past the shape's
-# edge by more than edges are ragged. Set on boxes that differ in one side by 25 mm.
-_LEAK, _RAGGED, _SPILL = list(WEIGHTS).index("leak"), 0.2, np.array([40.0, 15.0])
+# A rough camera keeps a right fit's "through", "leak" and "hue error" under these, nine times in ten or more.
+_FRAYED, _RAGGED, _CAST = 0.25, 0.2, 0.45
+_USUAL_RIM = 0.2  # the share of a compact object's points that are at an edge; a thin one has more that can be ragged
+_SAME_PRINT = 0.6  # the hue pattern that a colourful print nearly always reaches
+# One view misses an object with a chance that falls with its area, down to a floor; and so does each further view.
+_MISSED_M2, _LEAST_MISSED, _MISSED_AGAIN = 1.5e-4, np.array([0.008, 0.03]), np.array([0.2, 0.4])
 _MOST = 9.0  # no fit is surer than this: the simulation does not hold every way of being wrong
 
 
@@ -44,33 +52,50 @@ def cues(sums: Floats, seen: float, stands: bool) -> Floats:
     """
     area = max(sums[e.EXPLAINED], 1e-6)
     facing = max(sums[e.AGREED] + sums[e.THROUGH] + sums[e.MISSING] + sums[e.HIDDEN], 1e-6)
+    through, sunk, leak = np.sqrt(sums[[e.THROUGH, e.SUNK, e.LEAK]] / area + 0.002)
+    thin = max(np.sqrt(sums[e.RIM] / area / _USUAL_RIM), 1)
     shape = [
         1.0,
         np.log(min(area, 0.02) / 0.005),
         np.log(max(seen, 0.01) / 0.35),
-        sums[e.HIDDEN] / facing,
-        np.sqrt(sums[e.THROUGH] / area + 0.002),
+        through,
+        max(through - _FRAYED, 0),
         np.sqrt(sums[e.MISSING] / facing + 0.01),
-        np.sqrt(sums[e.SUNK] / area + 0.002),
-        np.sqrt(sums[e.LEAK] / area + 0.002),
+        sunk,
+        leak,
+        max(leak - _RAGGED * thin, 0),
         sums[e.PARTIAL] / area,
         np.log(sums[e.RESIDUAL] / area / 0.07 + 0.1),
-        min(1 - np.linalg.norm(sums[e.FACING :]) / area, 0.25) * 4,
+        min(1 - np.linalg.norm(sums[e.FACING : e.HUES]) / area, 0.25) * 4,
         stands,
     ]
     if sums[e.PAINTED] < area / 2:
         return np.array(shape + [0.0] * (len(WEIGHTS) - len(shape)))
     mean = sums / sums[e.PAINTED]
     (pattern, contrast), (detail, printed) = e.likeness(sums, e.LIGHTS), e.likeness(sums, e.DETAILS)
+    hue_pattern, hue_contrast = _hue_likeness(mean[e.HUES :])
+    hue_error = np.sqrt(mean[e.HUE_ERROR] + 0.02)
     colour = [
         1.0,
-        np.sqrt(mean[e.HUE_ERROR] + 0.02),
+        hue_error,
+        max(hue_error - _CAST, 0),
+        hue_pattern,
+        hue_contrast,
+        hue_contrast * max(_SAME_PRINT - hue_pattern, 0),
         max(abs(mean[e.LIGHTS] - mean[e.LIGHTS + 1]) - 0.3, 0),
         max(pattern, 0),
         max(detail, 0) * np.sqrt(min(area, 0.01) / 0.005),
         (contrast + printed) / 2,
     ]
     return np.array(shape + colour)
+
+
+def _hue_likeness(mean: Floats) -> tuple[float, float]:
+    """As `evidence.likeness`, for hues. A colour cast moves them all alike, so it changes neither number."""
+    seen, taught, (seen_square, taught_square, product) = mean.reshape(3, 3)
+    seen_variance, taught_variance = seen_square - seen @ seen, taught_square - taught @ taught
+    correlation = (product - seen @ taught) / np.sqrt((seen_variance + 0.01) * (taught_variance + 0.01))
+    return correlation, taught_variance / (taught_variance + 0.03)
 
 
 def blend(roughness: float) -> Floats:
@@ -80,27 +105,33 @@ def blend(roughness: float) -> Floats:
 
 
 def log_odds(inputs: Floats, roughness: float, seen: float) -> float:
-    weighed = inputs @ _WEIGHTS - _SPILL * max(inputs[_LEAK] - _RAGGED, 0)
-    return min(float(weighed @ blend(roughness)), _MOST, _GLIMPSE * seen)
+    return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST, _GLIMPSE * seen)
+
+
+def as_a_part(area_m2: float, unexplained_m2: float) -> float:
+    """The log-odds that a fit loses for touching something much larger that nothing fits. A stranger has many small
+    parts, and a handle or a rim easily passes for a pen."""
+    return 1.5 * float(np.log(max(unexplained_m2 / (2 * area_m2), 1)))
 
 
 def posterior(objects: Ints, odds: Floats, merits_m2: Floats, views: float) -> Floats:
     """Each rival fit's log-odds against "unknown", once they have competed for the same points.
 
     An object has the log-odds of its best fit, less what that fit leaves unexplained of the leader's merit. Its poses
-    share that by merit.
+    share that by their merits and their own odds.
     """
     if not len(objects):
         return np.zeros(0)
     scale_m2 = _MERIT_FLOOR_M2 + _MERIT_SHARE * max(merits_m2[0], 0)
     scores = np.empty(len(objects))
     for own in (objects == each for each in set(objects)):
-        poses = 2.5 * np.sqrt(views) * (merits_m2[own] - merits_m2[own].max()) / scale_m2
+        poses = 2.5 * np.sqrt(views) * (merits_m2[own] - merits_m2[own].max()) / scale_m2 + odds[own] / 2
         behind = max(merits_m2[0] - merits_m2[own].max(), 0) / scale_m2
         scores[own] = odds[own].max() - behind + poses - np.logaddexp.reduce(poses)
     return scores
 
 
-def chance_of_a_miss(area_m2: float, views: float) -> float:
+def chance_of_a_miss(area_m2: float, views: float, roughness: float) -> float:
     """The chance that a thing which nothing fits is a taught object all the same, whose pose the search missed."""
-    return float(np.clip(0.03 * 0.005 * views / max(area_m2, 1e-6), 0.008, 0.4) * 0.2 ** (views - 1))
+    first = np.clip(_MISSED_M2 * views / max(area_m2, 1e-6), _LEAST_MISSED @ blend(roughness), 0.4)
+    return float(first * (_MISSED_AGAIN @ blend(roughness)) ** (views - 1))

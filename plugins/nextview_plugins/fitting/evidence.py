@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextview import Bools, Floats, Floats32, Ints, geometry, jit
-from nextview.geometry import Field, align, dot, facing_sample, minus, moved, row, turned, unmoved, unturned
+from nextview.geometry import Field, align, dot, facing_sample, minus, moved, own_side, row, turned, unmoved, unturned
 from nextview_plugins.fitting import looks
 from nextview_plugins.fitting.looks import DETAIL, LIGHT
 
@@ -15,6 +15,7 @@ SAMPLES = 1000  # of a shape, that are looked for in a view
 AROUND, CLOSE, ON = 1, 2, 3  # how a point of a view lies to a shape; 0 is far from it
 _ROUGH_GATES_M = np.array([0.025, 0.02, 0.014, 0.01, 0.008])
 _ROUGH_SAMPLES = 160
+_SQUARE = np.ones((3, 3), np.uint8)
 
 # What `compare` adds up. All are areas across the line of sight in square metres, or sums weighted by such areas.
 (
@@ -30,10 +31,12 @@ _ROUGH_SAMPLES = 160
     SUNK,  # those inside the table
     PAINTED,  # explained points with a colour on both sides
     HUE_ERROR,
-) = range(12)
-LIGHTS, DETAILS = 12, 17  # five each: seen, taught, their squares and their product
-FACING = 22  # three: the explained points' normals
-TALLIES = 25
+    RIM,  # explained points at an edge of what the view shows
+) = range(13)
+LIGHTS, DETAILS = 13, 18  # five each: seen, taught, their squares and their product
+FACING = 23  # three: the explained points' normals
+HUES = 26  # nine: seen (three), taught (three), their squares and their product
+TALLIES = 35
 
 
 class View(NamedTuple):
@@ -44,6 +47,7 @@ class View(NamedTuple):
     colours: Floats  # as looks, like those of the fields that it is compared with
     areas_m2: Floats
     tolerances_m: Floats
+    rim: Bools  # the points beside a step in depth, a hole or the table
     segments: Ints
     segment_count: int
     depth_m: Floats32
@@ -60,13 +64,16 @@ def view_of(scan: geometry.Scan) -> View:
     rows = np.full(scan.depth_m.shape, -1)
     rows[*scan.pixels.T] = np.arange(len(scan.pixels))
     slack_m = geometry.tolerance_m(scan.depth_m)
-    nearest_m = cv2.erode(scan.depth_m, np.ones((3, 3), np.uint8))
+    nearest_m = cv2.erode(scan.depth_m, _SQUARE)
+    enclosed = cv2.erode((rows >= 0).astype(np.uint8), _SQUARE) > 0
+    rim = ~enclosed | (cv2.dilate(scan.depth_m, _SQUARE) > scan.depth_m + geometry.GAP_M)
     return View(
         np.ascontiguousarray(scan.points),
         np.ascontiguousarray(scan.normals),
         looks.of_scan(scan),
         scan.areas_m2,
         slack_m[*scan.pixels.T],
+        rim[*scan.pixels.T],
         scan.segments,
         int(scan.segments.max(initial=0)) + 1,
         scan.depth_m,
@@ -85,10 +92,9 @@ def _explain(
     field: Field, pose: Floats, view: View, rows: Ints, free: Bools, lie: NDArray[np.int8], sums: Floats
 ) -> None:
     """The view's side: how each of `rows` lies to the shape. Only `free` points count for it or against it."""
-    samples, sample_normals, paint = field.points, field.normals, field.colours
-    nearest, origin, spacing = field.nearest, field.origin, field.spacing
+    samples, sample_normals, paint, backs, nearest, origin, spacing = field
     points, normals, colours = view.points, view.normals, view.colours
-    areas, tolerances, segments = view.areas_m2, view.tolerances_m, view.segments
+    areas, tolerances, rim, segments = view.areas_m2, view.tolerances_m, view.rim, view.segments
     shares = np.zeros((view.segment_count, 3))  # on the shape, beside it, and in all
     for i in rows:
         area = areas[i] * free[i]
@@ -97,6 +103,7 @@ def _explain(
         j = facing_sample(nearest, origin, spacing, local, normal)
         if j < 0:
             continue
+        j = own_side(sample_normals, backs, j, normal)
         offset = minus(local, row(samples, j))
         across, agreement = abs(dot(offset, row(sample_normals, j))), dot(normal, row(sample_normals, j))
         error = max(across, np.sqrt(dot(offset, offset)) - 1.6 * spacing) / tolerances[i]
@@ -107,12 +114,20 @@ def _explain(
         lie[i] = ON
         shares[segments[i], 0] += area
         sums[EXPLAINED] += area
+        sums[RIM] += area * rim[i]
         sums[RESIDUAL] += area * error * error
         sums[TILT] += area * min(1 - agreement, 0.3)
         for k in range(3):
             sums[FACING + k] += area * normals[i, k]
         if colours[i, LIGHT] >= 0 and paint[j, LIGHT] >= 0:
-            difference = minus(row(colours, i), row(paint, j))
+            seen_hue, taught_hue = row(colours, i), row(paint, j)
+            difference = minus(seen_hue, taught_hue)
+            for k in range(3):
+                sums[HUES + k] += area * seen_hue[k]
+                sums[HUES + 3 + k] += area * taught_hue[k]
+            sums[HUES + 6] += area * dot(seen_hue, seen_hue)
+            sums[HUES + 7] += area * dot(taught_hue, taught_hue)
+            sums[HUES + 8] += area * dot(seen_hue, taught_hue)
             sums[PAINTED] += area
             sums[HUE_ERROR] += area * min(dot(difference, difference), 1.0)
             for at, column in ((LIGHTS, LIGHT), (DETAILS, DETAIL)):
@@ -143,10 +158,10 @@ def _confront(field: Field, pose: Floats, view: View, lie: NDArray[np.int8], see
             sums[SUNK] += share * min(max((-height - 0.012 * z) / 0.008, 0.0), 1.0)
             continue
         cosine = -dot(turned(camera, turned(pose, row(normals, j))), (x, y, z)) / np.sqrt(x * x + y * y + z * z)
-        if cosine < 0.2 or z < 0.01:
+        if abs(cosine) < 0.2 or z < 0.01:
             continue
         u, v = intrinsics[0, 0] * x / z + intrinsics[0, 2] + 0.5, intrinsics[1, 1] * y / z + intrinsics[1, 2] + 0.5
-        area = share * cosine
+        area = share * max(cosine, 0.0)  # a sample that faces away counts only as seen, on the back of a thin wall
         if not (0 <= u < depth.shape[1] and 0 <= v < depth.shape[0]):
             sums[HIDDEN] += area
             continue
@@ -154,7 +169,7 @@ def _confront(field: Field, pose: Floats, view: View, lie: NDArray[np.int8], see
         tolerance = min(slack[at], 0.02 * z)
         if depth[at] <= 0:
             sums[MISSING] += area
-        elif abs(depth[at] - z) * cosine < tolerance:
+        elif abs((depth[at] - z) * cosine) < tolerance:
             if rows[at] >= 0:  # the bare table confirms nothing
                 sums[AGREED] += area
                 seen[j] = True
@@ -231,13 +246,8 @@ def screen(field: Field, poses: Floats, view: View, probes: Ints, free: Bools, s
 @jit
 def within_reach(field: Field, pose: Floats, points: Floats, free: Bools, most: int) -> Ints:
     """At most so many of the free points near a posed shape, evenly spread."""
-    rows, count, nearest, origin, spacing = (
-        np.empty(len(points), np.int64),
-        0,
-        field.nearest,
-        field.origin,
-        field.spacing,
-    )
+    rows, count = np.empty(len(points), np.int64), 0
+    nearest, origin, spacing = field.nearest, field.origin, field.spacing
     for i in range(len(points)):
         if free[i] and facing_sample(nearest, origin, spacing, unmoved(pose, row(points, i)), (0.0, 0.0, 0.0)) >= 0:
             rows[count], count = i, count + 1

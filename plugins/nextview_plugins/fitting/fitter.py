@@ -14,10 +14,11 @@ from nextview import Bools, Context, Floats, Ints, Library, geometry, progress
 from nextview_plugins.fitting import confidence, evidence, looks, pairs
 from nextview_plugins.fitting.evidence import View
 
-_VERSION = 3  # of what is cached
+_VERSION = 4  # of what is cached
 _GATES_M = np.array([0.015, 0.01, 0.008, 0.006, 0.006, 0.005])
 _ALIGNED_POINTS = 350
 _PARTNERS, _PROBES = 110, 56
+_TWINS = 3  # the least that are refined
 _SAME_POSE_M = 0.008
 
 
@@ -53,7 +54,7 @@ class Fit:
         return np.asarray(np.concatenate(self.lies) == evidence.ON)
 
     @cached_property
-    def _centre(self) -> Floats:
+    def centre(self) -> Floats:
         return geometry.apply(self.pose, self.shape.centre)
 
     @property
@@ -73,7 +74,7 @@ class Fit:
 
     def collides(self, other: "Fit") -> bool:
         """Whether a good part of its surface is well inside the other, by more than a camera's error."""
-        if math.dist(self._centre, other._centre) > 0.35 * (self.shape.diameter_m + other.shape.diameter_m):
+        if math.dist(self.centre, other.centre) > 0.35 * (self.shape.diameter_m + other.shape.diameter_m):
             return False
         other_from_own = np.linalg.inv(other.pose) @ self.pose
         return bool(
@@ -177,7 +178,7 @@ class Fitter:
             fits.append(self.judged(index, pose, own_shifts, views, free))
         return fits
 
-    def twins(self, fit: Fit, views: Sequence[View], free: Sequence[Bools], keep: int) -> list[Fit]:
+    def twins(self, fit: Fit, views: Sequence[View], free: Sequence[Bools]) -> list[Fit]:
         """The best of the other poses that put much the same surface in the same place."""
         shape = fit.shape
 
@@ -189,7 +190,8 @@ class Fitter:
                 merits += evidence.merits(shape.field, shifted, view, rows[::step].copy(), own, float(step), 250)
             return poses[np.argsort(-merits)[:count]]
 
-        poses = best(fit.pose @ shape.twins[1:], keep)
+        # A nearly round shape, such as a mug, has many twins that differ little.
+        poses = best(fit.pose @ shape.twins[1:], _TWINS + int(np.count_nonzero(~shape.symmetric)) // 5)
         # Only the print tells how a round shape is turned, and it may lie between two twins.
         for axis in shape.round_axes[: int(fit.coloured)]:
             turns = Rotation.from_rotvec(np.outer(np.arange(-8, 9, 2), axis), degrees=True).as_matrix()

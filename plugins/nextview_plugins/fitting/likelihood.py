@@ -58,7 +58,7 @@ class SurfaceFit:
         table = track.belief.hypotheses
         if sighting.viewpoint is not state.visited[-1]:
             return np.zeros(len(table))
-        scene, thing, fits = _scene(state), state.memory[Thing].get(track.id), self._distinct(track, state)
+        thing, scene, fits = _thing(track, state), state.memory[Scene], self._distinct(track, state)
         scores = np.full(len(table), _NEVER)
         if thing is None:
             bare = any(scan.table is not None for scan in scene.scans)
@@ -66,12 +66,13 @@ class SurfaceFit:
             return np.asarray(scores - table.log_prior)
         areas = scene.areas_m2(thing)
         views = float(areas.sum() / areas.max())  # one that shows half as much counts as half
-        missed = confidence.chance_of_a_miss(float(areas.sum()), views)
+        missed = confidence.chance_of_a_miss(float(areas.sum()), views, scene.roughness)
         scores[table.objects == UNKNOWN] = 0.0
         scores[len(fits) : EMPTY] = np.log(missed / (1 - missed) / len(table.names))
+        parts = [confidence.as_a_part(float(areas.sum()), scene.unexplained_beside_m2(fit, thing)) for fit in fits]
         scores[: len(fits)] = confidence.posterior(
             np.array([self._objects[fit.index] for fit in fits]),
-            np.array([fit.log_odds + self._prior_shift for fit in fits]),
+            np.array([fit.log_odds for fit in fits]) - parts + self._prior_shift,
             np.array([fit.merit for fit in fits]),
             views,
         )
@@ -88,7 +89,7 @@ class SurfaceFit:
 
     def explain(self, track: Track, state: State) -> Overlay | None:
         """The leading fit's outline, with the points that lie on it and those that do not."""
-        scene, thing = _scene(state), state.memory[Thing].get(track.id)
+        thing, scene = _thing(track, state), state.memory[Scene]
         if thing is None:
             return None
         scan, rows = scene.scans[-1], scene.rows(thing)
@@ -126,8 +127,7 @@ class SurfaceFit:
 
     def _distinct(self, track: Track, state: State) -> list[Fit]:
         """A track's fits, less those that only the shape's symmetry tells from a better one."""
-        _scene(state)
-        thing, fits = state.memory[Thing].get(track.id), list[Fit]()
+        thing, fits = _thing(track, state), list[Fit]()
         for fit in thing.fits if thing else ():
             # With a yaw tolerance, the user wants to know which way the label faces.
             same = fit.shape.symmetric & (
@@ -157,8 +157,9 @@ class SurfaceFit:
         return Hypotheses(names, objects, yaws % 360, log_prior, np.array(entries), symmetry, poses)
 
 
-def _scene(state: State) -> Scene:
-    if Scene not in state.memory:
+def _thing(track: Track, state: State) -> Thing | None:
+    """None for the track that stands for a bare table."""
+    if Thing not in state.memory:
         raise PluginError("likelihood 'surface-fit' needs the tracker 'fitted', whose fits it weighs")
-    scene: Scene = state.memory[Scene]
-    return scene
+    thing: Thing | None = state.memory[Thing].get(track.id)
+    return thing

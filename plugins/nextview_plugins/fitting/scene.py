@@ -14,8 +14,10 @@ _LEAST_AREA_M2 = 4e-4  # of a thing that nothing fits; less is noise, or a slive
 _LEAST_SEED = 20  # points
 _PLAUSIBLE = -2.0  # the log-odds at which a fit claims its points
 # For each round of the search: the share of the shortlist, the reference points, and the log-odds of a fit that spares
-# its surface the round. The third is only for a view that no other will follow.
-_ROUNDS = ((0.3, 12, 5.0), (1.0, 20, 4.0), (0.4, 60, 1.0))
+# its surface the round. What a first view leaves unexplained gets a longer list, and a last view one more round.
+_ROUNDS = ((0.15, 12, 5.0), (0.5, 20, 4.0))
+_LATER_ROUNDS = (_ROUNDS[0], (1.0, 20, 4.0))
+_LAST_ROUNDS = (*_LATER_ROUNDS, (0.2, 60, 1.0))
 _HOPELESS = -7.0  # a fit with lower log-odds, or this far behind its leader, is not tried against the next view
 _RIVALS = 8
 
@@ -24,7 +26,7 @@ _RIVALS = 8
 class Effort:
     """How hard the search tries."""
 
-    shapes: int = 14  # the longest shortlist
+    shapes: int = 28  # the longest shortlist
     seeds: int = 40  # the most searches in one view
 
 
@@ -59,8 +61,8 @@ class Scene:
             for refined in self._fitter.refined(fit.index, [fit.pose], fit.shifts[drop:], self.views, free)
         ]
         leaders = self._leaders(fits)
-        fits += [twin for fit in leaders for twin in self._fitter.twins(fit, self.views, free, 3)]
-        fits = self._searched(fits, 2 + last)
+        fits += [twin for fit in leaders for twin in self._fitter.twins(fit, self.views, free)]
+        fits = self._searched(fits, _LAST_ROUNDS if last else _LATER_ROUNDS if len(self.views) > 1 else _ROUNDS)
         before = {key: np.pad(thing.members[dropped:], (0, len(scan.points))) for key, thing in self.things.items()}
         self.things = {}
         for thing in self._things(fits):
@@ -71,6 +73,10 @@ class Scene:
             before.pop(key, None)
             self.things[key] = thing
 
+    @property
+    def roughness(self) -> float:
+        return max(view.roughness for view in self.views)
+
     def rows(self, thing: Thing, view: int = -1) -> Ints:
         """A thing's points in one view."""
         return np.flatnonzero(self._split(thing.members)[view])
@@ -80,6 +86,12 @@ class Scene:
         return np.array(
             [view.areas_m2[own].sum() for view, own in zip(self.views, self._split(thing.members), strict=True)]
         )
+
+    def unexplained_beside_m2(self, fit: Fit, thing: Thing) -> float:
+        """The area of the other things that touch a fit, and that nothing fits plausibly."""
+        near = np.concatenate(fit.lies) > 0
+        strange = [each for each in self.things.values() if not each.fits or each.fits[0].log_odds <= _PLAUSIBLE]
+        return sum(self.areas_m2(each).sum() for each in strange if each is not thing and near[each.members].any())
 
     def everything(self) -> list[Bools]:
         """For each view, all of its points."""
@@ -103,11 +115,11 @@ class Scene:
             return fit
         return self._fitter.judged(fit.index, fit.pose, fit.shifts, self.views, self._split(free))
 
-    def _searched(self, fits: list[Fit], rounds: int) -> list[Fit]:
+    def _searched(self, fits: list[Fit], rounds: Iterable[tuple[float, int, float]]) -> list[Fit]:
         """Add fits for each surface of the newest view that no convincing fit explains, the largest first."""
         view, scan, fitter, budget = self.views[-1], self.scans[-1], self._fitter, self._effort.seeds
         sizes = np.bincount(view.segments)
-        for share, references, convincing in _ROUNDS[:rounds]:
+        for share, references, convincing in rounds:
             leaders = self._leaders(fits)
             for segment in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _LEAST_SEED)]:
                 settled = [fit for fit in leaders if fit.log_odds > convincing]
@@ -137,7 +149,7 @@ class Scene:
         fits = [fit for _, index, pose in rough for fit in fitter.refined(index, [pose], shifts, self.views, free)]
         fits.sort(key=lambda fit: -fit.merit)
         best = {fit.index: fit for fit in reversed(fits[:3]) if fit.merit > 0}
-        return fits + [twin for fit in best.values() for twin in fitter.twins(fit, self.views, free, 3)]
+        return fits + [twin for fit in best.values() for twin in fitter.twins(fit, self.views, free)]
 
     def _leaders(self, fits: Iterable[Fit]) -> list[Fit]:
         """Plausible fits that can all be right together, chosen greedily."""

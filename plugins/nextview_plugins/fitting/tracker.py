@@ -5,8 +5,9 @@ import numpy as np
 
 from nextview import Context, Floats, Frame, Region, State, Viewpoint, geometry, setting
 from nextview_plugins.fitting.fitter import Fitter
+from nextview_plugins.fitting.joining import place_camera
 from nextview_plugins.fitting.scene import Effort, Scene, Thing
-from nextview_plugins.table_map import TableSettings, TableTracker
+from nextview_plugins.table_map import TableSettings, TableTracker, unplaced
 
 
 @attrs.frozen
@@ -24,11 +25,16 @@ class Fitted(TableTracker):
 
     def locate(self, frame: Frame, viewpoint: Viewpoint, state: State) -> list[Region]:
         camera = viewpoint.world_from_camera
-        scan = geometry.Scan.of(frame, np.eye(4) if camera is None else camera, self._bounds)
         scene: Scene = state.memory.setdefault(Scene, Scene(self._fitter, self._effort))
-        last = not state.allowed.any() or len(state.visited) == state.request.max_views
+        if unplaced(viewpoint) and scene.scans:
+            alone = Scene(self._fitter, self._effort)
+            alone.add(geometry.Scan.of(frame, np.eye(4), attrs.evolve(self._bounds, table_m=None)))
+            if (camera := place_camera(scene, alone)) is None:
+                return []
+        scan = geometry.Scan.of(frame, np.eye(4) if camera is None else camera, self._bounds)
+        last = unplaced(viewpoint) or not state.allowed.any() or len(state.visited) == state.request.max_views
         scene.add(scan, alone=camera is None, last=last)
-        if camera is not None:
+        if viewpoint.world_from_camera is not None:
             self._mapped(scan, state)
         things = scene.things if viewpoint.angle_deg is None else self._on_the_axis(scene, camera)
         state.memory[Thing] = things
@@ -65,6 +71,5 @@ class Fitted(TableTracker):
         scene = Scene(self._fitter, Effort(1, 1))
         scene.add(scan)
         free = scene.everything()
-        self._fitter.twins(
-            self._fitter.refined(0, [np.eye(4)], np.zeros((0, 3)), scene.views, free)[0], scene.views, free, 1
-        )
+        [fit] = self._fitter.refined(0, [np.eye(4)], np.zeros((0, 3)), scene.views, free)
+        self._fitter.twins(fit, scene.views, free)

@@ -15,6 +15,7 @@ def information(likelihood: Floats) -> Callable[[Floats], Floats]:
     noise, flat = entr(likelihood).sum(2), likelihood.reshape(len(likelihood), -1).astype(np.float32)
 
     def gains(belief: Floats) -> Floats:
+        # Spelt out in single precision, the entropy is several times quicker than `entr`.
         outcomes = (belief.astype(np.float32) @ flat).reshape(likelihood.shape[1:]) + np.float32(1e-30)
         return np.asarray(-(outcomes * np.log(outcomes)).sum(1) - belief @ noise)
 

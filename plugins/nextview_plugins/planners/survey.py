@@ -4,10 +4,10 @@ import attrs
 import numpy as np
 
 from nextview import Context, Decide, Floats, Move, State, Track, setting, wrap_deg
-from nextview_plugins.table_map import TableMap
+from nextview_plugins.table_map import TableMap, unplaced
 
 _POSE_DOUBT = 0.1  # the chance of another pose, given the object, that is worth a look
-_POSE_VIEWS = 3  # a pose still in doubt after so many views is as good as symmetric
+_POSE_VIEWS = 4  # a pose still in doubt after so many views is as good as symmetric
 _WORTHWHILE = 0.25  # the least that a view must promise, where 1 is a whole new side of one doubtful track
 
 
@@ -74,6 +74,9 @@ def _in_doubt(track: Track, state: State) -> bool:
 def _turned(state: State) -> Floats:
     """Without a map: how far each viewpoint is from those visited, up to a quarter turn."""
     layout = state.setup.layout
+    if unplaced(state.visited[-1]):  # frames that are far apart in a recording are likeliest to differ
+        steps = np.abs(np.arange(len(layout.viewpoints))[:, None] - [each.index for each in state.visited]).min(1)
+        return np.asarray(steps / max(steps.max(), 1))
     if state.visited[-1].angle_deg is None:
         apart = [[each.degrees_to(visited) for visited in state.visited] for each in layout.viewpoints]
         return np.asarray(np.minimum(np.min(apart, 1) / 90, 1))

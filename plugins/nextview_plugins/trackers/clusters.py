@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from nextview import Context, Frame, Region, State, Viewpoint, geometry, setting
-from nextview_plugins.table_map import CELL_M, TableSettings, TableTracker, world_from_table
+from nextview_plugins.table_map import CELL_M, TableSettings, TableTracker, unplaced, world_from_table
 
 
 @attrs.frozen
@@ -20,6 +20,8 @@ class Clusters(TableTracker):
         self._near_m, self._least_m2 = settings.near_m, settings.least_m2
 
     def locate(self, frame: Frame, viewpoint: Viewpoint, state: State) -> list[Region]:
+        if unplaced(viewpoint) and len(state.visited) > 1:
+            return []
         camera = viewpoint.world_from_camera
         scan = geometry.Scan.of(frame, np.eye(4) if camera is None else camera, self._bounds)
         self._mapped(scan, state)

@@ -54,6 +54,12 @@ def test_samples_face_outwards_and_leave_out_what_is_inside():
     assert np.allclose(field.points, 0.05 * field.normals, atol=0.005)
 
 
+def test_both_sides_of_a_bowl_are_sampled_and_found_however_thin_its_wall():
+    field = shape("bowl").field
+    assert np.mean((field.points * field.normals).sum(1) < 0) == pytest.approx(0.5, abs=0.05)
+    assert np.mean((field.normals[field.backs] * field.normals).sum(1) < -0.9) > 0.95
+
+
 @given(small, small, small)
 def test_alignment_recovers_a_pose_although_each_view_is_shifted(turn, shift, arm_error):
     field = shape("step").field

@@ -58,6 +58,22 @@ def test_colour_tells_equal_shapes_apart_and_without_it_neither_is_named(tmp_pat
         assert decision.confidence == pytest.approx(0.5, abs=0.15)
 
 
+def test_the_same_shape_in_the_same_colours_is_not_named_if_its_print_differs(tmp_path):
+    def striped(width_m):
+        mesh = block((0.1, 0.06, 0.14)).subdivide_to_size(0.008)
+        odd = mesh.vertices[:, 2:] // width_m % 2 == 1
+        return attrs.evolve(surface(mesh), colours=np.where(odd, (200, 60, 60), (200, 190, 60)).astype(np.uint8))
+
+    library = nextview.teach(tmp_path, Source("broad", surface=striped(0.07))).library
+    bodies = body("broad", 0, -0.15, 20, shape=striped(0.07)), body("narrow", 0, 0.1, 20, shape=striped(0.028))
+    assert found(library, search(library, laid(*bodies)), bodies[:1])
+
+
+def test_a_bowl_with_no_thickness_is_found_from_its_inside(tmp_path):
+    library, bodies = nextview.teach(tmp_path, *lessons("bowl")).library, [body("bowl")]
+    assert found(library, search(library, laid(*bodies, start=36), Request(max_views=1)), bodies, 0.01)
+
+
 def test_an_object_hidden_from_the_first_view_is_found(library):
     wall = body("wall", 0.1, -0.15, shape=surface(block((0.04, 0.3, 0.28))))
     tin = body("tin", -0.05)
@@ -150,7 +166,7 @@ def test_a_depth_camera_on_a_turntable_is_taught_by_a_spin(tmp_path, calibrated)
             assert abs(nextview.wrap_deg(decision.yaw_deg - truth["yaw_deg"], 360 / truth["symmetry"])) < 5
 
 
-@pytest.mark.parametrize(("name", "least", "most_views"), [("ycb-tables", 8, 4), ("ycb-frames", 12, 1)])
+@pytest.mark.parametrize(("name", "least", "most_views"), [("ycb-tables", 8, 4), ("ycb-frames", 13, 1)])
 def test_recorded_tables(data, tmp_path, name, least, most_views):
     library, right = nextview.teach(tmp_path, data / name / "objects").library, 0
     recogniser = nextview.Recogniser(library, has_depth=True)
@@ -165,6 +181,11 @@ def test_recorded_tables(data, tmp_path, name, least, most_views):
                 )
                 right += 1
     assert right >= least
+
+
+def test_a_real_object_that_was_never_taught_is_not_taken_for_its_smaller_sibling(data, tmp_path):
+    library = nextview.teach(tmp_path, data / "ycb-frames" / "objects" / "gelatin_box").library
+    assert not any(each.object for each in nextview.identify(library, data / "ycb-frames" / "recordings" / "0002"))
 
 
 def test_meshes_need_depth_frames(library, tmp_path):
