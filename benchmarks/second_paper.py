@@ -149,7 +149,9 @@ def main():
     parser.add_argument("meshes", nargs="?", type=Path)
     parser.add_argument("--object", help="the object of interest; handlebottle, or else the least symmetric")
     parser.add_argument("--library", type=Path, help="keeps the tree and what was learnt, for the next run")
-    parser.add_argument("--scenes", type=int, default=TreeSettings().scenes, help="learnt from, for each model")
+    parser.add_argument(
+        "--scenes", type=int, default=TreeSettings().scenes, help="for each hypothesis; the paper has 50"
+    )
     parser.add_argument("--starts", type=int, default=25)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, nextview.workers():

@@ -117,7 +117,7 @@ def tables(meshes, episodes="20"):
             library = attrs.evolve(
                 whole, entries=tuple(each for at, each in enumerate(whole.entries) if at % 5 != index)
             )
-            laid = simulated(attrs.evolve(settings, seed=10 + index, table=table), episodes)
+            laid = simulated(attrs.evolve(settings, seed=20 + index, table=table), episodes)
             print(f"{label}: {ours(library, laid)}", flush=True)
 
 

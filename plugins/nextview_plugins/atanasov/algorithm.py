@@ -15,6 +15,7 @@ from nextview_plugins.planners.pomdp import Policy
 from nextview_plugins.table_map import TableMap, world_from_table
 
 _SAME_PLACE_M = 0.02
+_PATIENCE = 3  # views
 _UNEXPLORED_M2 = 0.004  # less unseen table than this hides no object
 
 
@@ -89,7 +90,10 @@ class Algorithm1:
         """Lines 25 to 28."""
         problem, centre, level = Problem.of(state), track.position_m, world_from_table(state)[:3, :3]
         here = state.visited[-1].world_from_camera
-        options = {} if centre is None or here is None else self._options(track, centre, level, state)
+        lost = _lost(track, state)
+        if lost and len(track.sightings) < _PATIENCE:
+            return Decide(track.id, "it is not there when looked for", len(problem.hypotheses) - 1)
+        options = {} if centre is None or here is None or lost else self._options(track, centre, level, state)
         at = 0 if centre is None or here is None else int(nearest_viewpoint((here[:3, 3] - centre) @ level))
         if options:
             action = self._policy(problem)(track.belief.p, at, np.isin(np.arange(len(SPHERE)), list(options)))
@@ -149,6 +153,13 @@ class Algorithm1:
         return Policy(*tables).cached(
             functools.partial(self._library.cached, None, ("plans", problem.key, self._settings))
         )
+
+
+def _lost(track: Track, state: State) -> bool:
+    """Whether the latest views were taken for a track, and none showed it. A piece that an occlusion once cut off
+    another object is such a track, and the policy would look for it from every side."""
+    looks = [viewpoint for _, viewpoint in track.memory.get("asked", ()) if viewpoint not in state.refused]
+    return len(looks) >= _PATIENCE and track.sightings[-1].viewpoint not in state.visited[-_PATIENCE:]
 
 
 def _free(pose: Floats, state: State) -> Viewpoint:

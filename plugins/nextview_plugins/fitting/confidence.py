@@ -35,6 +35,8 @@ WEIGHTS = {
 _WEIGHTS = np.array(list(WEIGHTS.values()))
 FITTED_STRANGERS = 0.37  # the share of strangers on those tables
 _MERIT_FLOOR_M2, _MERIT_SHARE = 1e-4, 0.03  # the difference in merit that is worth one nat between rivals
+# What merit and score count for between one object's poses, for the two kinds of camera; set on simulated tables.
+_POSE_WEIGHTS = np.array([[1.0, 2.5], [2.0, 0.5]])
 _GLIMPSE = 22.0  # times the share that is seen, it bounds the log-odds: a tenth of an object never names it
 # A rough camera keeps a right fit's "through", "leak" and "hue error" under these, nine times in ten or more.
 _FRAYED, _RAGGED, _CAST = 0.25, 0.2, 0.45
@@ -104,8 +106,13 @@ def blend(roughness: float) -> Floats:
     return np.array([1 - rough, rough])
 
 
-def log_odds(inputs: Floats, roughness: float, seen: float) -> float:
-    return min(float(inputs @ _WEIGHTS @ blend(roughness)), _MOST, _GLIMPSE * seen)
+def score(inputs: Floats, roughness: float) -> float:
+    """The regression's output."""
+    return float(inputs @ _WEIGHTS @ blend(roughness))
+
+
+def log_odds(score: float, seen: float) -> float:
+    return min(score, _MOST, _GLIMPSE * seen)
 
 
 def as_a_part(area_m2: float, unexplained_m2: float) -> float:
@@ -114,21 +121,21 @@ def as_a_part(area_m2: float, unexplained_m2: float) -> float:
     return 1.5 * float(np.log(max(unexplained_m2 / (2 * area_m2), 1)))
 
 
-def posterior(objects: Ints, odds: Floats, merits_m2: Floats, views: float) -> Floats:
+def posterior(objects: Ints, odds: Floats, scores: Floats, merits_m2: Floats, views: float, roughness: float) -> Floats:
     """Each rival fit's log-odds against "unknown", once they have competed for the same points.
 
     An object has the log-odds of its best fit, less what that fit leaves unexplained of the leader's merit. Its poses
-    share that by their merits and their own odds.
+    share that by their merits and their scores.
     """
     if not len(objects):
         return np.zeros(0)
     scale_m2 = _MERIT_FLOOR_M2 + _MERIT_SHARE * max(merits_m2[0], 0)
-    scores = np.empty(len(objects))
+    rivals, (by_merit, by_score) = np.empty(len(objects)), _POSE_WEIGHTS @ blend(roughness)
     for own in (objects == each for each in set(objects)):
-        poses = 2.5 * np.sqrt(views) * (merits_m2[own] - merits_m2[own].max()) / scale_m2 + odds[own] / 2
+        poses = by_merit * np.sqrt(views) * merits_m2[own] / scale_m2 + by_score * scores[own]
         behind = max(merits_m2[0] - merits_m2[own].max(), 0) / scale_m2
-        scores[own] = odds[own].max() - behind + poses - np.logaddexp.reduce(poses)
-    return scores
+        rivals[own] = odds[own].max() - behind + poses - np.logaddexp.reduce(poses)
+    return rivals
 
 
 def chance_of_a_miss(area_m2: float, views: float, roughness: float) -> float:

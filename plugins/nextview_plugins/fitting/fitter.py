@@ -45,8 +45,12 @@ class Fit:
         return confidence.cues(self.sums, self.seen, self._stands)
 
     @cached_property
+    def score(self) -> float:
+        return confidence.score(self.cues, self.roughness)
+
+    @cached_property
     def log_odds(self) -> float:
-        return confidence.log_odds(self.cues, self.roughness, self.seen)
+        return confidence.log_odds(self.score, self.seen)
 
     @cached_property
     def on(self) -> Bools:

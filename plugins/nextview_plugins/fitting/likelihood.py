@@ -73,8 +73,10 @@ class SurfaceFit:
         scores[: len(fits)] = confidence.posterior(
             np.array([self._objects[fit.index] for fit in fits]),
             np.array([fit.log_odds for fit in fits]) - parts + self._prior_shift,
+            np.array([fit.score for fit in fits]),
             np.array([fit.merit for fit in fits]),
             views,
+            scene.roughness,
         )
         return np.asarray(scores - table.log_prior)
 

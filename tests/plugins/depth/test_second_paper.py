@@ -84,6 +84,13 @@ def test_a_viewpoint_out_of_reach_is_tried_at_another_radius(library):
     assert any(abs(each - 0.65) < 0.05 for each in distances)
 
 
+def test_a_track_that_no_later_view_shows_is_soon_given_up(library, tmp_path):
+    record(tmp_path, laid(body("tin")), (0,))
+    [decision] = search(library, record(tmp_path, laid(), range(18, 34, 2)), policy="greedy")
+    assert decision.outcome == "unknown"
+    assert len(decision.views) <= 5
+
+
 def test_it_runs_on_a_recording_whose_camera_cannot_turn(library, tmp_path):
     decisions = search(library, record(tmp_path, laid(*BODIES), range(18, 42, 3)), policy="greedy")
     [step] = [each for each in decisions if each.object]
