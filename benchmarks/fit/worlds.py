@@ -17,6 +17,7 @@ from nextview import read_image, read_spin
 from nextview_drivers.sim import SimSettings, Turntable
 
 VIEWS = 6
+KINDS = 12  # of the simulator's household objects, which take turns
 HARD = {"off_axis": 0.5, "nudge_scale": 0.15, "nudge_shift": 0.1, "nudge_elevation_deg": 5.0, "exposure": 0.8}
 CROWDED = {"occluders": 6, "lamp_deg": 100.0, "white_balance": 0.3}
 
@@ -25,8 +26,8 @@ CROWDED = {"occluders": 6, "lamp_deg": 100.0, "white_balance": 0.3}
 class World:
     spins: dict  # name -> {angle: JPEG or PNG bytes}
     episodes: list  # (name or None, yaw, {table angle: JPEG bytes})
-    untaught: float = 0.3  # how often an episode's own object is left out of the library, which makes it a stranger
     obstructed: float = 0.4  # how often large obstacles are pasted into an episode
+    stands_for: int | None = None  # for a large library, its size; for objects of one kind, with every kind's
 
 
 def kin(name):
@@ -42,10 +43,12 @@ def fitted_on(note):
 
 
 def recipes(data):
-    """Each is a function and its arguments."""
-    reported = {folder.name for folder in (data / "ycb-spins/objects").iterdir()}
-    meshes = {folder.name: folder for folder in sorted(data.glob("ycb-[ft]*/objects/*")) if folder.name not in reported}
-    scans = {"meshes": tuple(meshes.values()), "width": 512, "height": 384}
+    """Each is how to paint its pictures, a function, and its arguments."""
+    spun = {folder.name for folder in (data / "ycb-spins/objects").iterdir()}
+    meshes = {folder.name: folder for folder in sorted(data.glob("ycb-[ft]*/objects/*"))}
+    scans = {"meshes": tuple(meshes[name] for name in meshes if name not in spun), "width": 512, "height": 384}
+    unreported = tuple(meshes[name] for name in meshes if name not in spun or fitted_on(name))
+    either = None, repainting  # the simulator has twelve bright colours, and things have any
     styles = [
         *[{}, HARD, CROWDED, CROWDED | {"teaching_backdrop": "dark"}] * 2,
         {"teaching_backdrop": "busy"},
@@ -57,10 +60,15 @@ def recipes(data):
         *[scans | more for more in (CROWDED, CROWDED, HARD | {"teaching_backdrop": "dark"})],
     ]
     return [
-        *[(simulated, 100 + seed, style) for seed, style in enumerate(styles)],
-        *[(photographed, seed, data / "coil-spins") for seed in range(8)],
-        *[(photographed, seed, data / "ycb-spins") for seed in range(12)],
-        *[(simulated, 200 + seed, {"objects": "parts", "strangers": 0.2, "count": 16}) for seed in range(4)],
+        *[(either[seed % 2], simulated, 100 + seed, style) for seed, style in enumerate(styles)],
+        *[(None, photographed, seed, data / "coil-spins") for seed in range(8)],
+        *[(None, photographed, seed, data / "ycb-spins") for seed in range(12)],
+        *[(None, simulated, 200 + seed, {"objects": "parts", "strangers": 0.2, "count": 16}) for seed in range(4)],
+        (None, pooled, one_kind, range(KINDS), 0),
+        *[(repainting, one_kind, kind, 1) for kind in range(KINDS)],
+        (None, pooled, hemmed_in, range(300, 310), unreported),
+        *[(None, simulated, 210 + seed, {"objects": "parts", "strangers": 0.3, "count": 60}) for seed in range(3)],
+        *[(greying, one_kind, kind, 0) for kind in (1, 3, 5, 6, 11)],
     ]
 
 
@@ -70,10 +78,93 @@ def simulated(seed, style):
     episodes = []
     for episode in map(table.episode, range(70)):
         (truth,) = episode.truth()
-        frames = {angle: _worn(episode.spin.photo(angle), rng) for angle in range(0, 360, 360 // VIEWS)}
-        episodes.append((truth["object"], truth["yaw_deg"], frames))
+        episodes.append((truth["object"], truth["yaw_deg"], _frames(episode.spin, rng)))
     spins = {source.name: source.photos for source in table.lessons()}
-    return World(spins, episodes, 0.15 if style.get("objects") == "look-alikes" else 0.3)
+    return World(spins, episodes)
+
+
+def one_kind(kind, draw):
+    """Scores of cups, say: each is a stranger that is nearly another."""
+    style = ({"exposure": 0.6}, {"off_axis": 0.25, "nudge_scale": 0.1, "lamp_deg": 80.0, "occluders": 4})[draw]
+    table = Turntable(SimSettings(seed=60, count=1000, taught_occluders=0.0, **style))
+    spins, rng = [table.teaching_spin(index) for index in range(kind, 1000, KINDS)], np.random.default_rng([kind, draw])
+    episodes = []
+    for number, spin in enumerate(spins):
+        scene = table.episode((draw * KINDS + kind) * len(spins) + number).spin
+        subject = attrs.evolve(scene.placed[0], thing=spin.placed[0].thing)
+        frames = _frames(attrs.evolve(scene, placed=(subject, *scene.placed[1:])), rng)
+        episodes.append((subject.thing.name, subject.yaw_deg, frames))
+    return World({spin.placed[0].thing.name: _photos(spin) for spin in spins}, episodes, 0.15, 1000)
+
+
+def pooled(make, seeds, *arguments):
+    """Several worlds as one, so that some strangers share a colour or a shape with a taught object."""
+    worlds = {seed: make(seed, *arguments) for seed in seeds}
+    spins = {f"{name} {seed}": spin for seed, world in worlds.items() for name, spin in world.spins.items()}
+    episodes = [(f"{name} {seed}", *rest) for seed, world in worlds.items() for name, *rest in world.episodes]
+    return World(spins, episodes, worlds[seeds[0]].obstructed, len(spins))
+
+
+def hemmed_in(seed, meshes):
+    """Scanned objects, stretched and repainted, within a ring of large obstacles."""
+    style = {"meshes": meshes, "width": 480, "height": 360, "occluders": 0, "strangers": 0.0, "lamp_deg": 100.0}
+    table, rng = Turntable(SimSettings(seed=seed, **style)), np.random.default_rng(seed)
+    toys = Turntable(SimSettings(seed=seed, count=48))
+    spins = [table.teaching_spin(index) for index in range(len(meshes))]
+    things = [_altered(spin.placed[0].thing, rng.uniform(0.09, 0.22), rng) for spin in spins]
+    episodes = []
+    for number in range(3 * len(things)):
+        scene, thing = table.episode(number).spin, things[number % len(things)]
+        placed, count, start = [attrs.evolve(scene.placed[0], thing=thing)], rng.integers(3, 7), rng.random()
+        for order in range(count):
+            other = things[(number + rng.integers(1, len(things))) % len(things)] if rng.random() < 0.3 else None
+            other = _altered(other or toys.teaching_spin(rng.integers(48)).placed[0].thing, rng.uniform(0.1, 0.2), rng)
+            away_m = max(_radius_m(thing) + _radius_m(other), 0.16) + rng.uniform(0, 0.04)
+            at_m = away_m * np.exp(2j * np.pi * (start + (order + rng.uniform(-0.2, 0.2)) / count))
+            placed.append(attrs.evolve(placed[0], thing=other, yaw_deg=rng.uniform(0, 360), at_m=at_m))
+        episodes.append((thing.name, placed[0].yaw_deg, _frames(attrs.evolve(scene, placed=tuple(placed)), rng)))
+    photos = {
+        thing.name: _photos(attrs.evolve(spin, placed=(attrs.evolve(spin.placed[0], thing=thing),)))
+        for spin, thing in zip(spins, things, strict=True)
+    }
+    return World(photos, episodes, 0.0)
+
+
+def _altered(thing, size_m, rng):
+    surface, paint = thing.model.surface, repainting(rng)
+    stretch = np.exp(rng.normal(0, 0.15, 3))
+    stretch *= size_m / np.ptp(surface.vertices * stretch, axis=0).max()
+    surface = attrs.evolve(
+        surface,
+        vertices=surface.vertices * stretch,
+        texture=None if surface.texture is None else paint(surface.texture),
+        colours=None if surface.colours is None else paint(surface.colours[None])[0],
+    )
+    return attrs.evolve(thing, model=attrs.evolve(thing.model, surface=surface, gloss=rng.uniform(0, 0.4)))
+
+
+def _radius_m(thing):
+    return np.ptp(thing.model.box, axis=0)[:2].max() / 2
+
+
+def repainting(rng):
+    """A function that gives any RGB picture other hues, and duller, darker colours."""
+    turn, _ = cv2.Rodrigues(np.full(3, rng.uniform(0, 2 * np.pi) / np.sqrt(3)))
+    matrix = 1 / 3 + rng.uniform(0.4, 1.1) * (turn - 1 / 3)
+    curve = (255 * np.linspace(0, 1, 256) ** rng.uniform(0.9, 1.7)).round().astype(np.uint8)
+    return lambda image: cv2.LUT(cv2.transform(image, matrix), curve)
+
+
+def greying(_):
+    return lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+def _photos(spin):
+    return {angle: _encoded(spin.photo(angle), ".jpg") for angle in range(0, 360, 20)}
+
+
+def _frames(spin, rng):
+    return {angle: _worn(spin.photo(angle), rng) for angle in range(0, 360, 360 // VIEWS)}
 
 
 def photographed(seed, folder):

@@ -8,14 +8,13 @@ A change writes its folders first and the list last, so an object is whole or ab
 """
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
 import shutil
 import uuid
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -53,6 +52,12 @@ class Entry:
     surface: str | None = None  # a mesh or a point cloud, in metres
 
 
+# Most entries have the same photos' names and angles. Sharing those makes a large library quick to open and to pickle.
+_photo = functools.lru_cache(4096)(Photo)
+_converter = cattrs.Converter()
+_converter.register_structure_hook(Photo, lambda stored, _: _photo(str(stored["file"]), float(stored["angle_deg"])))
+
+
 @attrs.frozen
 class Library:
     """A snapshot of a library."""
@@ -71,21 +76,23 @@ class Library:
                     f"the library {path} has format {stored['format']}, and this nextview reads up to {FORMAT}; "
                     "upgrade nextview"
                 )
-            return cls(path, cattrs.structure(stored["entries"], tuple[Entry, ...]))
+            return cls(path, _converter.structure(stored["entries"], tuple[Entry, ...]))
         except (FileNotFoundError, NotADirectoryError):
             if not missing_ok:
                 raise NextviewError(f"there is no library at {path}; make one with: nextview teach") from None
             if path.exists() and (path.is_file() or any(not _harmless(each.name) for each in path.iterdir())):
                 raise NextviewError(f"{path} is not a library and is not empty; name a new folder") from None
             return cls(path)
-        except (ValueError, KeyError, TypeError, cattrs.BaseValidationError) as error:
-            raise NextviewError(f"{path / _LIST} is damaged: {error!r}") from None
+        except cattrs.BaseValidationError as error:
+            raise NextviewError(f"{path / _LIST} is damaged: {cattrs.transform_error(error, 'entries')[0]}") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise NextviewError(f"{path / _LIST} is damaged: {type(error).__name__}: {error}") from None
 
-    @cached_property
+    @functools.cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(entry.name for entry in self.entries))
 
-    @cached_property
+    @functools.cached_property
     def revision(self) -> str:
         """Differs whenever the entries differ."""
         return _digest([entry.id for entry in self.entries])
@@ -99,7 +106,7 @@ class Library:
         The repr of `key` must cover everything else that they depend on.
         """
         path = self._cache_path(entry, key)
-        with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as stored:
+        with contextlib.suppress(Exception), path.open("rb") as stored:  # damage raises many kinds
             return dict(np.load(stored))
         arrays = build()
         # A library on a full or read-only disk still works, only more slowly.

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -75,6 +76,7 @@ def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
 def forget(library: str | Path, *names: str, resting_pose: str | None = None) -> Library:
     """Remove objects, or only one resting pose of each."""
     Library.open(library)
+    resting_pose = resting_pose and checked_name(resting_pose)
     with Library.changing(library) as change:
         for name in dict.fromkeys(map(checked_name, names)):
             entries = [entry for entry in change.entries if entry.name == name]
@@ -113,8 +115,9 @@ class _Checked:
 
 def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Checked:
     files = [photo for photo in source.photos.values() if isinstance(photo, Path)]
-    shapes = {file: read_image(file, long_side=128).shape for file in files}
-    aspects = sorted((shape[1] / shape[0], file) for file, shape in shapes.items())
+    with ThreadPoolExecutor(2) as pool:  # decoding releases the GIL
+        shapes = pool.map(lambda file: read_image(file, long_side=128).shape, files)
+        aspects = sorted((shape[1] / shape[0], file) for file, shape in zip(files, shapes, strict=True))
     for aspect, file in aspects:
         usual, other = aspects[len(aspects) // 2]
         if abs(aspect / usual - 1) > 0.03:

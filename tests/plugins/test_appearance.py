@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import shutil
+import subprocess
+import sys
 
 import attrs
 import cv2
@@ -82,11 +85,8 @@ def test_with_a_tolerance_no_yaw_is_a_half_turn_out(household):
 
 
 def test_strangers_are_unknown_even_beside_taught_objects(household):
-    """The first episode is left out: its stranger is a taught object's shape in the same colour, and gets its name."""
-    outcomes = [
-        d.outcome
-        for d, _, _ in episodes(household, HOUSEHOLD, 10, first_episode=1, strangers=1, occluders=2, taught_occluders=1)
-    ]
+    results = episodes(household, HOUSEHOLD, 10, strangers=1, occluders=2, taught_occluders=1)
+    outcomes = [decision.outcome for decision, _, _ in results]
     assert "identified" not in outcomes
     assert outcomes.count("unknown") >= 8
 
@@ -116,6 +116,36 @@ def test_look_alikes_are_told_apart_by_turning_to_the_side_that_differs(tmp_path
     assert np.median([len(decision.views) for decision, _, _ in results]) <= 3
     reasons = [report.why for _, _, reports in results for report in reports]
     assert any(sum(name in why for name in lesson.library.names) == 2 for why in reasons)
+
+
+def test_a_twin_beside_the_centre_does_not_lend_its_name(tmp_path):
+    """In each of these scenes another bottle of the same family stands by, and the side that differs is hidden."""
+    settings = SimSettings(seed=1, objects="look-alikes", strangers=0, real_time=False)
+    library = nextview.teach(tmp_path / "library", *Turntable(settings).lessons(slice(8, 12))).library
+    for episode in (41, 61):
+        assert_named(episodes(Recogniser(library), settings, 1, first_episode=episode), misses=1)
+
+
+def test_a_library_too_large_to_search_in_full_is_thinned_first(household, monkeypatch):
+    monkeypatch.setattr("nextview_plugins.appearance.shortlist._THOROUGH", 30)
+    assert_named(episodes(household, HOUSEHOLD, 12, occluders=2))
+
+
+def test_teaching_neither_starts_the_compiler_nor_reads_unlike_lessons(household, tmp_path):
+    (lesson,) = Turntable(HOUSEHOLD).lessons(slice(1))
+    (tmp_path / "again").mkdir()
+    for angle, photo in lesson.photos.items():
+        (tmp_path / "again" / f"{angle:.0f}.png").write_bytes(photo)
+    shutil.copytree(household.library.path, tmp_path / "library")
+    script = """if True:
+        import sys, nextview
+        opened = []
+        sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
+        advice = nextview.teach("library", "again").advice
+        print("numba" in sys.modules, len(advice), sum(name.endswith(".npz") for name in opened))"""
+    compiler, notes, caches = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
+    assert (compiler, notes) == ("False", "1")
+    assert int(caches) < 2 * len(household.library.entries)
 
 
 def test_identical_objects_end_undecided_without_a_whole_turn(tmp_path):

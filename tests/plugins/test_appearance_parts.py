@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from nextview_drivers.sim import SimSettings, Turntable
 from nextview_plugins.appearance.masks import find_masks
 from nextview_plugins.appearance.placement import BYSTANDER, CENTRAL, LOOM, RESIZED, RISE, Placement
+from nextview_plugins.appearance.pyramid import Pyramid, describe
+from nextview_plugins.appearance.verifier import margin
 
 SD = np.array([0.005, 0.005, 0.015])
 
@@ -55,3 +57,22 @@ def test_a_wide_orbit_is_a_bystanders(radius, bearing):
 def test_a_fixed_camera_tells_another_size_from_an_orbit(radius, bearing, size):
     densities = orbit(radius, bearing, [0, 120, 240], size, fixed_camera=True)
     assert densities[RESIZED] > densities[CENTRAL] + 5
+
+
+@given(st.lists(st.tuples(st.floats(-0.7, 0.7), st.floats(-0.7, 0.7), st.floats(0, 0.3)), min_size=1, max_size=3))
+def test_features_of_a_part_are_those_of_the_whole_frame(parts):
+    photo = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+    pyramid, whole = Pyramid(photo), describe(photo)
+    for u, v, half in parts:
+        features, centre = pyramid.features(128, np.array([u, v]) + np.array([[-half], [half]]))
+        x, y = np.array([u * 128 + 64, v * 128 + 48]).clip(0, [127, 95]).astype(int)
+        left, top = (np.array([63.5, 47.5]) - centre).astype(int)
+        assert features[y - top, x - left] == pytest.approx(whole[y, x], abs=1e-4)
+
+
+@given(st.integers(0, 99), st.permutations(range(4)))
+def test_the_margin_depends_on_neither_the_order_of_looks_nor_a_repeat(seed, order):
+    rng = np.random.default_rng(seed)
+    traits, weights = rng.random((4, 16), np.float32), rng.uniform(0.1, 1, 4)
+    repeated = margin(traits[[*order, 0]], np.append(weights[order], 0), 0.5)
+    assert repeated == pytest.approx(margin(traits, weights, 0.5), abs=1e-4)

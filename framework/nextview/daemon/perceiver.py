@@ -10,8 +10,6 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import structlog
-
 from nextview import logs, teaching
 from nextview.context import call
 from nextview.contracts import Advice, Advising
@@ -72,7 +70,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plugin's prints must not land among the replies
     calls, perceiver = queue.SimpleQueue[Any](), Perceiver()
     threading.Thread(target=_listen, args=(calls,), daemon=True).start()
-    logs.configure(**calls.get())
+    logs.configure(**calls.get(), lazily=True)
     for name, arguments in iter(calls.get, None):
         try:
             with workers(jobs=1):  # children of its own could outlive it
@@ -80,7 +78,7 @@ def main() -> None:
         except NextviewError as error:  # as a plain class, which the parent is sure to be able to unpickle
             reply = (DeviceError if isinstance(error, DeviceError) else NextviewError)(str(error))
         except Exception as error:
-            structlog.get_logger().exception("perception failed")
+            logs.get_logger().exception("perception failed")
             reply = NextviewError(f"perception failed: {error!r}")
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()

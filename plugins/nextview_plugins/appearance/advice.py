@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nextview import Advice, Entry, Floats, Floats32, Image, Ints
+from nextview import Advice, Entry, Floats, Ints
 from nextview_plugins.appearance.catalogue import Catalogue
-from nextview_plugins.appearance.lessons import THUMBNAIL, Lesson, Lessons
+from nextview_plugins.appearance.lessons import Lesson, Lessons
 from nextview_plugins.appearance.likeness import MOST_NATS, STEP_DEG, Likeness
-from nextview_plugins.appearance.pyramid import colours
 from nextview_plugins.appearance.templates import Templates
 
 _BLURRED = 0.62  # of the sharpness of the neighbouring photos
@@ -46,11 +45,11 @@ def about_photos(entry: Entry, lesson: Lesson) -> Iterator[Advice]:
 
 def about_look_alikes(lessons: Lessons, new: Sequence[int]) -> Iterator[Advice]:
     """A pair is easily confused if, from some side, one view would not tell them apart."""
-    entries, looks, told = lessons.entries, _looks(np.concatenate(lessons.thumbnails)), set()
-    first, squares = np.cumsum([0, *map(len, lessons.thumbnails)]), np.square(looks).sum(1)
+    entries, (gists, first), told = lessons.entries, lessons.gists, set()
+    squares = np.einsum("td,td->t", gists, gists)
     for entry in new:
         own = slice(*first[entry : entry + 2])
-        distance = squares[own, None] + squares - 2 * looks[own] @ looks.T
+        distance = squares[own, None] + squares - 2 * gists[own] @ gists.T
         nearest = np.median(np.minimum.reduceat(distance, first[:-1], axis=1), 0)
         for other in np.argsort(nearest)[: _NEIGHBOURS + 1].tolist():
             if entries[other].name == entries[entry].name or (other, entry) in told or nearest[other] > 2.0:
@@ -78,14 +77,6 @@ def _nats(pair: tuple[Templates, Templates], matches: Ints) -> Floats:
     return min(
         (likeness.nats((0, angles), (1, angles + offset)) for offset in np.unique(offsets * STEP_DEG % 360)), key=np.sum
     )
-
-
-def _looks(thumbnails: Image) -> Floats32:
-    """(T, D) vectors that are near for views that look alike."""
-    stacked = thumbnails.reshape(-1, THUMBNAIL, 4)
-    inside = stacked[..., 3:] / np.float32(255)
-    looks = np.dstack([(colours(stacked[..., :3]) - np.array([4, 0, 0], np.float32)) * inside, inside])
-    return np.asarray(looks, np.float32).reshape(len(thumbnails), -1)
 
 
 def _label(entry: Entry) -> str:

@@ -28,7 +28,7 @@ class Look:
     shows_deg: float
     box: list[float]  # where it lies in the frame: u, v, width, height
     same: float  # log-likelihood ratio that the object is there
-    alike: float  # log-likelihood ratio that a look-alike is
+    traits: Floats32  # see `verifier`
     inside: Floats32  # (cells, cells) how much of each cell is the object
     agrees: Floats32  # (cells, cells) from 0 where it is hidden or different, to 1
 
@@ -52,6 +52,10 @@ class Candidate:
         return max(self.looks, key=lambda view: self.looks[view].same)
 
     @property
+    def plainest_first(self) -> list[int]:
+        return sorted(self.looks, key=lambda view: -self.looks[view].same)
+
+    @property
     def promise(self) -> float:
         """How far its looks are above misses."""
         return sum(look.same - MISS for look in self.looks.values())
@@ -73,6 +77,11 @@ class Candidates:
     views: list[View] = attrs.Factory(list)
     all: list[Candidate] = attrs.Factory(list)
     told_apart: dict[Look, Floats] = attrs.Factory(dict)  # see `yaws`
+
+    @property
+    def mono(self) -> bool:
+        """Whether the camera, or the whole library, has no colour."""
+        return all(view.scan.pyramid.mono for view in self.views) or bool(self.catalogue.mono.all())
 
     def yaw_deg(self, candidate: Candidate) -> float:
         return candidate.looks[candidate.best].shows_deg - self.views[candidate.best].angle_deg
@@ -134,11 +143,10 @@ class Candidates:
         inside, agrees = comparison.maps[..., MASK], (1.3 - 2 * comparison.maps[..., UNLIKE]).clip(0, 1)
         boxes = self.catalogue.box[rows]
         boxes[:, :2] += fits[:, :2]
-        ratios = verify(comparison)
-        if self.opinion and len(asked := np.flatnonzero(ratios[:, 0] > _PROMISING)):
-            visible = ((inside > 0.7) * agrees)[asked]
-            ratios[asked, 0] += self.opinion.of(view.sighting, rows[asked], fits[asked], visible)
-        return [
-            Look(int(rows[i]), fits[i], float(shows_deg[i]), boxes[i].tolist(), same, alike, inside[i], agrees[i])
-            for i, (same, alike) in enumerate(ratios.tolist())
-        ]
+        same, traits = verify(comparison)
+        if self.opinion and len(asked := np.flatnonzero(same > _PROMISING)):
+            opinions = self.opinion.of(view.sighting, rows[asked], fits[asked], ((inside > 0.7) * agrees)[asked])
+            same[asked] += opinions
+            traits[asked, 0] += opinions
+        columns = rows.tolist(), fits, shows_deg.tolist(), boxes.tolist(), same.tolist(), traits, inside, agrees
+        return [Look(*row) for row in zip(*columns, strict=True)]

@@ -9,8 +9,10 @@ from nextview_plugins.appearance import align
 from nextview_plugins.appearance.candidates import Candidate, Candidates, Look
 from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
 from nextview_plugins.appearance.templates import MARGIN
+from nextview_plugins.appearance.verifier import margin
 
 PLAIN, CLEAR = 9.0, 0.8  # the log ratio, and the visible share, of a look that leaves no doubt
+_UNMISTAKEN = 1.5  # its log ratio against a look-alike
 MUCH = 3.0  # nats between a look that fits and one that does not
 SLIP_DEG = 15.0
 
@@ -61,7 +63,8 @@ def _slipped(run: Candidates, likeness: Likeness, entry: int, looks: dict[int, L
 def _plain(run: Candidates, view: int) -> Candidate | None:
     best = max((each for each in run.all if view in each.looks), key=lambda each: each.looks[view].same, default=None)
     look = best and best.looks[view]
-    return best if look and look.same > max(PLAIN, look.alike + 1.5) and look.visible > CLEAR else None
+    plain = look and look.same > PLAIN and look.visible > CLEAR
+    return best if look and plain and margin(look.traits[None], np.ones(1)) > _UNMISTAKEN else None
 
 
 def _explained(run: Candidates, best: dict[int, Look]) -> bool:

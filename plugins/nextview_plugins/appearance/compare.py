@@ -14,14 +14,16 @@ from nextview_plugins.appearance import align
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.flow import FLOW_SIDE
 from nextview_plugins.appearance.pyramid import COLOUR, DARK, FAINT, Pyramid, feature_planes
+from nextview_plugins.appearance.regions import SQUARE
 from nextview_plugins.appearance.templates import SIDE
 
 CELLS = FLOW_SIDE  # along each side of a crop
 MASK, UNLIKE = 0, 1  # two of the maps
 
-_SQUARE = np.ones((3, 3), np.uint8)
-_MIDDLES = (np.arange(CELLS, dtype=np.float32) + 0.5) / CELLS - 0.5
-_GRID = np.stack(np.meshgrid(_MIDDLES, _MIDDLES), -1).astype(np.float32)
+# The cells' middles, and one more all round, so that enlarging a grid of places is exact up to the crop's edge.
+_MIDDLES = (np.arange(-1, CELLS + 1, dtype=np.float32) + 0.5) / CELLS - 0.5
+_GRID = np.stack(np.meshgrid(_MIDDLES, _MIDDLES), -1)
+_NEAREST = np.arange(-1, CELLS + 1).clip(0, CELLS - 1)
 _LUMA = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
 
 
@@ -33,29 +35,21 @@ class Comparison:
 
 def cell_places(catalogue: Catalogue, rows: Ints, fits: Floats32) -> Floats32:
     """(N, CELLS, CELLS, 2) where the middle of each cell of each template lies in the frame."""
-    return _placed(catalogue, rows, fits, _GRID, _turned(catalogue, rows, fits))
+    return _places(catalogue, rows, fits)[:, 1:-1, 1:-1]
 
 
-def _turned(catalogue: Catalogue, rows: Ints, fits: Floats32) -> Floats32:
+def _places(catalogue: Catalogue, rows: Ints, fits: Floats32) -> Floats32:
     turn = fits[:, align.TURN]
-    return np.asarray(
-        catalogue.flow[rows][np.arange(len(rows)), (turn > 0).astype(int)] * np.abs(turn)[:, None, None, None]
-    )
-
-
-def _placed(catalogue: Catalogue, rows: Ints, fits: Floats32, grid: Floats32, moved: Floats32) -> Floats32:
+    moved = catalogue.flow[rows][np.arange(len(rows)), (turn > 0).astype(int)] * np.abs(turn)[:, None, None, None]
+    moved = moved[:, _NEAREST][:, :, _NEAREST]
     box = catalogue.box[rows, None, None]
     scale = np.exp(fits[:, align.SCALE, None] + fits[:, align.STRETCH, None] * np.array([0, 1], np.float32))
-    return np.asarray(box[..., :2] + fits[:, None, None, :2] + (grid * box[..., 2:] + moved) * scale[:, None, None])
+    return np.asarray(box[..., :2] + fits[:, None, None, :2] + (_GRID * box[..., 2:] + moved) * scale[:, None, None])
 
 
 def _overlaid(catalogue: Catalogue, rows: Ints, fits: Floats32, pyramid: Pyramid) -> Image:
     """(N, SIDE, SIDE, 3) the frame, warped onto each template."""
-    # One more cell all round, so that enlarging the grid is exact up to the crop's edge.
-    middles = (np.arange(-1, CELLS + 1, dtype=np.float32) + 0.5) / CELLS - 0.5
-    edge = np.arange(-1, CELLS + 1).clip(0, CELLS - 1)
-    moved = _turned(catalogue, rows, fits)[:, edge][:, :, edge]
-    places = _placed(catalogue, rows, fits, np.stack(np.meshgrid(middles, middles), -1), moved)
+    places = _places(catalogue, rows, fits)
     seen, step = np.empty((len(rows), SIDE, SIDE, 3), np.uint8), SIDE // CELLS
     for index, level in enumerate(catalogue.level[rows].tolist()):
         image = pyramid.image(level)
@@ -101,7 +95,7 @@ def _unlike(ours: Floats32, theirs: Floats32) -> Floats32:
 
 
 def _beyond(one: Floats32, other: Floats32) -> Any:
-    return cv2.max(one - cv2.dilate(other, _SQUARE), cv2.erode(other, _SQUARE) - one)
+    return cv2.max(one - cv2.dilate(other, SQUARE), cv2.erode(other, SQUARE) - one)
 
 
 def _edge_maps(our: Floats32, their: Floats32, mask: Floats32, interior: Floats32) -> list[Floats32]:
@@ -111,15 +105,15 @@ def _edge_maps(our: Floats32, their: Floats32, mask: Floats32, interior: Floats3
     ours, theirs = cv2.magnitude(our[2], our[3]), cv2.magnitude(their[2], their[3])
     return [
         5 * _cells(outline),
-        5 * _cells(outline * cv2.dilate(along, _SQUARE)),
+        5 * _cells(outline * cv2.dilate(along, SQUARE)),
         _cells(ours * interior),
         _cells(theirs),
         2 * _cells((our[0] * their[0] + our[1] * their[1]) * interior),
         2 * _cells((our[2] * their[2] + our[3] * their[3]) * interior),
         np.log1p(_cells(our[7] * interior) / FAINT),
         np.log1p(_cells(their[7]) / FAINT),
-        2 * _cells(np.maximum(theirs - cv2.dilate(ours, _SQUARE), 0) * interior),
-        2 * _cells(np.maximum(ours - cv2.dilate(theirs, _SQUARE), 0) * interior),
+        2 * _cells(np.maximum(theirs - cv2.dilate(ours, SQUARE), 0) * interior),
+        2 * _cells(np.maximum(ours - cv2.dilate(theirs, SQUARE), 0) * interior),
     ]
 
 
@@ -159,7 +153,7 @@ def compare(catalogue: Catalogue, rows: Ints, fits: Floats32, pyramid: Pyramid) 
         inside,
         *_colour_maps(our[COLOUR], their[COLOUR], mask, interior),
         *_edge_maps(our, their, mask, interior),
-        np.tile(_GRID[..., 1], (count, 1)),
+        np.tile(_GRID[1:-1, 1:-1, 1], (count, 1)),
     ]
     light = gain.mean(1)
     facts = [

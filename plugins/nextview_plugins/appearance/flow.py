@@ -1,5 +1,6 @@
 """How each part of a taught view moves as the object turns, by optical flow to the neighbouring photos."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ def spin_flows(greys: Sequence[Sequence[Image]], reach_deg: Floats32) -> Floats3
     finder.setVariationalRefinementIterations(0)
     finder.setGradientDescentIterations(12)
 
+    @functools.cache
     def flow(view: int, way: int, turning: int) -> Any:
         """Fine print moves too far to be followed from rest, so start from a turning cylinder's flow."""
         own, start = greys[view][0], np.zeros((PIXELS, PIXELS, 2), np.float32)

@@ -1,8 +1,9 @@
 """Learns each entry from its photos, once, and keeps the result in the library's cache."""
 
 import functools
+import itertools
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,16 +11,16 @@ import attrs
 import cv2
 import numpy as np
 
-from nextview import Bools, Entry, Floats, Image, Library, parallel_map, read_image
+from nextview import Bools, Entry, Floats, Floats32, Image, Ints, Library, parallel_map, read_image
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.likeness import Likeness
 from nextview_plugins.appearance.masks import find_masks
-from nextview_plugins.appearance.pyramid import FINEST, as_rgb, resized
+from nextview_plugins.appearance.pyramid import FINEST, as_rgb, colours, resized
 from nextview_plugins.appearance.templates import Templates, make_templates
 
 _CACHE_KEY = "appearance 4"  # change it with anything that changes a lesson
 MASK_PX = 320
-THUMBNAIL = 8  # pixels
+_GIST_PX = 8
 _BATCH = 8
 _OTHERS = 7  # entries whose photos help to tell a busy backdrop from the object
 LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
@@ -88,36 +89,54 @@ class Lessons:
         self.entries, self._library = entries, Library(library.path, tuple(entries[:_OTHERS]))
         missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
         batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
-        parallel_map(functools.partial(_learn_all, self._library), batches, "Learning", worth=12)
+        unsaved = parallel_map(functools.partial(_learn_all, self._library), batches, "Learning", worth=12)
+        self._unsaved = dict(itertools.chain(*unsaved))
 
     def __getitem__(self, index: int) -> Lesson:
-        return _lesson(self._library, self.entries[index])
+        entry = self.entries[index]
+        lesson = _in_use.get(entry.id) or self._unsaved.get(entry.id) or _lesson(self._library, entry)
+        return _in_use.setdefault(entry.id, lesson)
 
     @functools.cached_property
-    def thumbnails(self) -> list[Image]:
-        """For each entry, (T, THUMBNAIL, THUMBNAIL, 4): enough to tell which lessons are worth reading."""
-        return [_thumbnails(self._library, entry) for entry in self.entries]
+    def gists(self) -> tuple[Floats32, Ints]:
+        """(T, D) for all the templates, and (entries + 1,) each entry's first. They tell which lessons to read."""
+        gists = [
+            _gists(self._library, entry, functools.partial(self.__getitem__, index))
+            for index, entry in enumerate(self.entries)
+        ]
+        return np.concatenate(gists, dtype=np.float32), np.cumsum([0, *map(len, gists)])
 
 
-def _learn_all(library: Library, entries: Sequence[Entry]) -> None:
-    """Most of the work releases the GIL, so threads help even where processes would take too long to start."""
+def _learn_all(library: Library, entries: Sequence[Entry]) -> list[tuple[str, Lesson]]:
+    """Fills the cache, and returns by id what a full or read-only disk did not take."""
+
+    def learnt(entry: Entry) -> tuple[str, Lesson]:
+        lesson = _lesson(library, entry)
+        _gists(library, entry, lambda: lesson)
+        return entry.id, lesson
+
+    # Most of the work releases the GIL, so threads help even where processes would take too long to start.
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(functools.partial(_thumbnails, library), entries))
+        pairs = zip(entries, pool.map(learnt, entries), strict=True)
+        return [pair for entry, pair in pairs if not library.is_cached(entry, _CACHE_KEY)]
 
 
 def _lesson(library: Library, entry: Entry) -> Lesson:
-    if (lesson := _in_use.get(entry.id)) is None:
-        arrays = library.cached(entry, _CACHE_KEY, lambda: {"records": _learn_entry(library, entry).packed()})
-        lesson = _in_use[entry.id] = Lesson.unpacked(arrays["records"])
-    return lesson
+    arrays = library.cached(entry, _CACHE_KEY, lambda: {"records": _learn_entry(library, entry).packed()})
+    return Lesson.unpacked(arrays["records"])
 
 
-def _thumbnails(library: Library, entry: Entry) -> Image:
+def _gists(library: Library, entry: Entry, lesson: Callable[[], Lesson]) -> Any:
+    """For each template, a short vector that is near to those of views that look alike."""
+
     def shrunk() -> Mapping[str, Any]:
-        crops, size = _lesson(library, entry).templates.crop, (THUMBNAIL, THUMBNAIL)
-        return {"thumbnails": np.array([cv2.resize(crop, size, interpolation=cv2.INTER_AREA) for crop in crops])}
+        crops = lesson().templates.crop
+        small = cv2.resize(np.concatenate(crops), (_GIST_PX, len(crops) * _GIST_PX), interpolation=cv2.INTER_AREA)
+        inside = small[..., 3:] / 255
+        gists = np.dstack([(colours(np.asarray(small[..., :3], np.uint8)) - [4, 0, 0]) * inside, inside])
+        return {"gists": gists.reshape(len(crops), -1).astype(np.float16)}
 
-    return library.cached(entry, (_CACHE_KEY, THUMBNAIL), shrunk)["thumbnails"]
+    return library.cached(entry, (_CACHE_KEY, "gists"), shrunk)["gists"]
 
 
 def _learn_entry(library: Library, entry: Entry) -> Lesson:

@@ -6,19 +6,19 @@ import numpy as np
 
 from nextview import EMPTY, UNKNOWN, Belief, Floats, ObservationModel, State, wrap_deg
 from nextview_plugins.appearance.candidates import SAME_YAW_DEG, Candidates
-from nextview_plugins.appearance.evidence import Evidence, novelty
+from nextview_plugins.appearance.evidence import Evidence
 from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
+from nextview_plugins.appearance.weighing import novelty
 from nextview_plugins.appearance.yaws import GRID_DEG, LOOK_SD_DEG
 
 MOST_MODES = 4
 BLOCKED = 0.25  # the chance that a view is hidden, before any is seen
 _BLOCKER_DEG = 35.0  # how far round the table one obstacle reaches
+_TWIN = 0.6  # of the leader's log ratio, which a look-alike reaches
 _FOOLED = 0.02  # the chance that a stranger, or a bystander, looks like a candidate in one more view
 
 
-def predict(
-    belief: Belief, evidence: Evidence, run: Candidates, likeness: Likeness, state: State, mono: bool
-) -> ObservationModel:
+def predict(belief: Belief, evidence: Evidence, run: Candidates, likeness: Likeness, state: State) -> ObservationModel:
     """Outcomes are: each mode seen best; another taught object; a bare table; nothing known; and nothing new."""
     angles_deg = state.setup.layout.angles_deg
     modes, masses, rest = _modes(belief, evidence, run, state)
@@ -33,7 +33,7 @@ def predict(
             nats[i, j] = min(0.5 * (apart / LOOK_SD_DEG) ** 2, MOST_NATS)
         else:
             pair = (one, yaw + angles_deg), (other, other_yaw + angles_deg)
-            nats[i, j] = likeness.nats(*pair, fixed_camera=state.setup.fixed_camera, mono=mono)
+            nats[i, j] = likeness.nats(*pair, fixed_camera=state.setup.fixed_camera, mono=run.mono)
     resembles = np.exp(-(nats + nats.swapaxes(0, 1))).transpose(0, 2, 1)
 
     blocked = _blocked(evidence, run, angles_deg)
@@ -45,12 +45,27 @@ def predict(
     probability[-2, :, bare] = 1
     probability[-1, :, :count] = _FOOLED / max(count, 1)
     probability[-1, :, nothing] = 1 - _FOOLED * bool(count)
+    if count:
+        twin = _like_a_twin(evidence, run, likeness, angles_deg)[:, None]
+        probability[-1] += twin * (probability[0] - probability[-1])
     fresh = novelty(angles_deg, [view.angle_deg for view in run.views])
     probability *= fresh[:, None]
     probability[..., stale] = 1 - fresh
     last = len(belief.log_p)
     rows = np.array([*modes, rest.argmax(), last + EMPTY, last + UNKNOWN])
     return ObservationModel(rows, probability, blocked, np.array([*masses, rest.sum(), *belief.p[EMPTY:]]))
+
+
+def _like_a_twin(evidence: Evidence, run: Candidates, likeness: Likeness, angles_deg: Floats) -> Floats:
+    """(V,) the chance that a stranger would pass for the leader. It differs where the leader's look-alikes do."""
+    leader, view = evidence.weighed[0], evidence.weighed[0].candidate.best
+    for rival in evidence.weighed:
+        look, ours = rival.candidate.looks.get(view), leader.candidate.looks[view]
+        alike = rival.candidate.entry != leader.candidate.entry and rival.same > max(_TWIN * leader.same, 6)
+        if alike and look and look.overlaps(ours):
+            one, other = ((each.candidate.entry, run.yaw_deg(each.candidate) + angles_deg) for each in (leader, rival))
+            return np.exp(-likeness.nats(one, other, mono=run.mono))
+    return np.zeros(len(angles_deg))
 
 
 def _modes(belief: Belief, evidence: Evidence, run: Candidates, state: State) -> tuple[list[int], list[float], Floats]:

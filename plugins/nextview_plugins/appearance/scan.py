@@ -24,12 +24,12 @@ class Scan:
         """The templates that fit best, and their fits."""
         scores = self._matches.scores
         rows = np.argsort(-scores, kind="stable")[: 8 * ROUGH]
-        rows = rows[self._place_in_entry(rows) < MOST_FOR_ENTRY[0]][:ROUGH]
+        rows = rows[_earlier(self._catalogue.owner[rows]) < MOST_FOR_ENTRY[0]][:ROUGH]
         turns = self._catalogue.reach_deg[rows] * np.array([-0.65, 0.65], np.float32)
         starts = np.pad(self._matches.places(rows), ((0, 0), (0, 2)))
         fits = align.align(self._catalogue, rows, starts, turns, self.pyramid, fine=False)
         order = np.argsort(-fits[:, align.SCORE], kind="stable")
-        place, score = self._place_in_entry(rows[order]), fits[order, align.SCORE]
+        place, score = _earlier(self._catalogue.owner[rows[order]]), fits[order, align.SCORE]
         keep = place < MOST_FOR_ENTRY[1]
         close = (place == 0) & (score > CLOSE * score[0]) & (score > 0.4)
         order = order[(keep & (keep.cumsum() <= FINE)) | (close & (close.cumsum() <= MOST_CLOSE))]
@@ -49,11 +49,11 @@ class Scan:
         which = np.r_[np.arange(len(rows)), again]
         # Of each row's rough fits, the best two go on.
         order = np.lexsort((-fits[:, align.SCORE], which))
-        order = order[np.arange(len(order)) - np.searchsorted(which[order], which[order]) < 2]
+        order = order[_earlier(which[order]) < 2]
         which = which[order]
         fits = align.align(self._catalogue, rows[which], fits[order], turns[which], self.pyramid, fine=True)
         order = np.lexsort((-fits[:, align.SCORE], which))
-        return np.asarray(fits[order[np.searchsorted(which[order], np.arange(len(rows)))]])
+        return np.asarray(fits[order[_earlier(which[order]) == 0]])
 
     def seek(self, entries: Ints, angles_deg: Floats, hints: Floats32) -> tuple[Ints, Floats32]:
         """Each entry's best fit at a given angle: near its (N, 3) hinted place, or where the search put it."""
@@ -69,10 +69,10 @@ class Scan:
         better = both[both[..., align.SCORE].argmax(0), np.arange(len(rows))]
         return rows, self._settled(rows, better, turns)
 
-    def _place_in_entry(self, rows: Ints) -> Ints:
-        """How many earlier rows belong to the same entry."""
-        owners = self._catalogue.owner[rows]
-        order = np.argsort(owners, kind="stable")
-        place = np.empty(len(rows), int)
-        place[order] = np.arange(len(rows)) - np.searchsorted(owners[order], owners[order])
-        return place
+
+def _earlier(groups: Ints) -> Ints:
+    """For each item, how many earlier ones are in its group."""
+    order = np.argsort(groups, kind="stable")
+    counts = np.empty(len(groups), int)
+    counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return counts

@@ -17,6 +17,7 @@ SCALES = np.array([0.85, 1.0, 1.17], np.float32)
 EDGES = 36  # with answers up to 7, so many points still fit a byte
 DIRECTIONS = 12
 _DIRECTIONS = np.array([wave(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS) for wave in (np.cos, np.sin)], np.float32)
+_COLOUR_STEP = 0.7 * COLOUR_SD
 NUDGE = 0.115  # how far the camera may have moved, with a little to spare
 _WELCOME = 32  # points lost at the edge of the search
 _THOROUGH = 1200  # templates searched in full; a larger library is thinned first, with a few points at one size
@@ -82,28 +83,28 @@ class Matches:
 
 def _group(catalogue: Catalogue, level: int) -> _Group:
     rows, per_unit = np.flatnonzero(catalogue.level == level), level // 2 / CELL
-    spots = np.concatenate([part.spots for part in catalogue.parts])[rows]
-    edges = np.concatenate([part.rough[:, :EDGES, [0, 1, 8, 9]] for part in catalogue.parts])[rows]
+    parts = [(part, own) for part in catalogue.parts if (own := part.level == level).any()]
+    # Rows of u, v and then the colour, or the edge's direction.
+    spots = np.concatenate([part.spots[own] for part, own in parts]).transpose(2, 0, 1).copy()
+    edges = np.concatenate([part.rough[own, :EDGES].transpose(2, 0, 1)[[0, 1, 8, 9]] for part, own in parts], 1)
     orbit = np.quantile(catalogue.width[rows], 0.9) / 2
     reach = np.ceil(np.array([NUDGE + orbit, 0.85 * NUDGE + 0.45 * orbit]) * per_unit).astype(int)
-    points = np.concatenate([spots[..., :2], edges[..., :2]], 1)
-    cells = np.floor((catalogue.box[rows, None, None, :2] + SCALES[:, None, None] * points[:, None]) * per_unit)
-    cells = cells.astype(np.int32)
-    low, high = cells.min((0, 1, 2)), cells.max((0, 1, 2))
+    points = np.concatenate([spots[:2], edges[:2]], 2)[:, :, None] * SCALES[:, None]
+    cells = np.floor((catalogue.box[rows, :2].T[..., None, None] + points) * per_unit).astype(np.int32, order="C")
+    low, high = cells.min((1, 2, 3)), cells.max((1, 2, 3))
     wide, tall = (int(side) for side in high - low + 2 * reach + 1)
-    cells -= low
 
-    steps = np.round(spots[..., 2:] / (0.7 * COLOUR_SD)).astype(np.int64) + 64
-    keys = (steps @ [1, 128, 128**2]) * 2 + ~catalogue.mono[rows, None]
+    light, first, second = np.round(spots[2:] / _COLOUR_STEP[:, None, None]).astype(np.int32) + 64
+    keys = ((second * 128 + first) * 128 + light) * 2 + ~catalogue.mono[rows, None]
     keys, colour_codes = np.unique(keys, return_inverse=True)
-    colours = np.column_stack([(keys[:, None] // 2 // [1, 128, 128**2] % 128 - 64) * 0.7 * COLOUR_SD, keys % 2])
-    directions = np.round(np.arctan2(edges[..., 3], edges[..., 2]) / (2 * np.pi) * DIRECTIONS).astype(int) % DIRECTIONS
+    colours = np.column_stack([(keys[:, None] // 2 // [1, 128, 128**2] % 128 - 64) * _COLOUR_STEP, keys % 2])
+    directions = np.round(np.arctan2(edges[3], edges[2]) / (2 * np.pi) * DIRECTIONS).astype(int) % DIRECTIONS
     codes = np.hstack([colour_codes.reshape(len(rows), SPOTS) + DIRECTIONS, directions], dtype=np.int32)
 
     y, x = np.divmod(np.arange(2 * reach[1] * wide + 2 * reach[0] + 1), wide)
     away = np.square(x / reach[0] - 1) + np.square(y / reach[1] - 1)
     welcome = np.where(x <= 2 * reach[0], -np.round(_WELCOME * np.sqrt(away)), -1000).astype(np.int16)
-    offsets = cells[..., 1] * wide + cells[..., 0]
+    offsets = (cells[1] - low[1]) * wide + cells[0] - low[0]
     return _Group(
         level // 2, rows, low - reach, (tall, wide), reach, colours.astype(np.float32), codes, offsets, welcome
     )

@@ -5,8 +5,9 @@ import numpy as np
 from nextview import Floats
 from nextview_plugins.appearance import align
 from nextview_plugins.appearance.candidates import SAME_YAW_DEG, Candidates, Look
-from nextview_plugins.appearance.evidence import YAWS, Evidence, Weighed
-from nextview_plugins.appearance.likeness import Likeness
+from nextview_plugins.appearance.evidence import Evidence
+from nextview_plugins.appearance.likeness import RING_DEG, Likeness
+from nextview_plugins.appearance.weighing import YAWS, Weighed
 
 STEP_DEG = 3.0
 GRID_DEG = np.arange(0, 360, STEP_DEG)
@@ -38,7 +39,7 @@ def _sd_deg(look: Look, run: Candidates) -> float:
     return float(np.hypot(own, 30 * look.fit[align.U]))
 
 
-def yaw_table(evidence: Evidence, run: Candidates, likeness: Likeness, mono: bool) -> Floats:
+def yaw_table(evidence: Evidence, run: Candidates, likeness: Likeness) -> Floats:
     """(entries, yaws) log-likelihoods."""
     table = np.full((len(run.symmetry), len(GRID_DEG)), evidence.unseen)
     by_entry: dict[int, list[int]] = {}
@@ -58,25 +59,22 @@ def yaw_table(evidence: Evidence, run: Candidates, likeness: Likeness, mono: boo
             density += np.exp(evidence.candidates[index] - best) * bump / np.mean(bump)
             followed |= np.abs(apart) < SAME_YAW_DEG
         total = density.mean()
-        if rank == 0 and best > evidence.stranger and run.symmetry[entry] and evidence.weighed[indices[0]].shown:
+        if rank == 0 and best > 0 and run.symmetry[entry] and evidence.weighed[indices[0]].shown:
             # Yaws that no look has tried stay open as far as the taught views say that they would look the same.
-            nats = _told_apart(evidence.weighed[indices[0]], run, likeness, mono)
+            nats = _told_apart(evidence.weighed[indices[0]], run, likeness)
             density += ~followed * YAWS / run.symmetry[entry] * np.exp(-_WOULD_HAVE_SHOWN * nats)
         density *= total / density.mean() / YAWS
         table[entry] = np.logaddexp(table[entry], best + np.log(density + 1e-30))
     return table
 
 
-def _told_apart(weighed: Weighed, run: Candidates, likeness: Likeness, mono: bool) -> Floats:
+def _told_apart(weighed: Weighed, run: Candidates, likeness: Likeness) -> Floats:
     entry, nats = weighed.candidate.entry, np.zeros(len(GRID_DEG))
     for view in weighed.shown:
         look = weighed.candidate.looks[view]
         if look not in run.told_apart:
             shown = entry, np.array([look.shows_deg])
             visible = np.where(look.inside > 0.5, look.agrees, look.visible**2).astype(np.float32)
-            run.told_apart[look] = likeness.around(shown, mono=mono, visible=visible)
-        ring = run.told_apart[look]
-        nats += np.interp(
-            GRID_DEG + run.views[view].angle_deg, np.arange(len(ring)) * 360 / len(ring), ring, period=360
-        )
+            run.told_apart[look] = likeness.nats(shown, (entry, RING_DEG), mono=run.mono, visible=visible)
+        nats += np.interp(GRID_DEG + run.views[view].angle_deg, RING_DEG, run.told_apart[look], period=360)
     return nats

@@ -30,7 +30,7 @@ from nextview_plugins.appearance.bare import BareTable, is_blank
 from nextview_plugins.appearance.candidates import Candidates, View
 from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.compare import cell_places
-from nextview_plugins.appearance.evidence import Evidence, Scales
+from nextview_plugins.appearance.evidence import Evidence, evidence_of
 from nextview_plugins.appearance.lessons import Lessons
 from nextview_plugins.appearance.likeness import Likeness
 from nextview_plugins.appearance.opinion import SecondOpinion
@@ -38,6 +38,7 @@ from nextview_plugins.appearance.outlook import predict
 from nextview_plugins.appearance.pyramid import Pyramid
 from nextview_plugins.appearance.scan import Scan
 from nextview_plugins.appearance.shortlist import Shortlist
+from nextview_plugins.appearance.weighing import Scales
 from nextview_plugins.appearance.yaws import GRID_DEG, yaw_table
 
 _BARE, _NOT_BARE = 3.0, -12.0  # log ratios for an empty table, against a stranger
@@ -57,10 +58,9 @@ class _Run:
     candidates: Candidates
     scales: Scales
     empty_table: Pyramid | None
-    evidence: Evidence
+    evidence: Evidence = attrs.Factory(Evidence)
     total: Floats | float = 0.0  # the log-likelihood of all views so far
     bare: float = 0.0
-    mono: bool = False
 
 
 class _Taught:
@@ -134,15 +134,14 @@ class Appearance:
             else False
         )
         run.bare += _BARE if bare else _NOT_BARE
-        run.mono = pyramid.mono
         with self._taught.threads.limit(limits=1):  # the matrices are small, and a second thread only gets in the way
             run.candidates.add(View(angle_deg, self._scan(pyramid), sighting))
         # After one restart, a further swap is weighed as a bystander is, so that a run always ends.
         if not changes.consistent(run.candidates, self._taught.likeness, may_restart=not state.restarts):
             return np.zeros(len(self._hypotheses))
-        run.evidence = run.scales.evidence()
-        table = yaw_table(run.evidence, run.candidates, self._taught.likeness, run.mono)
-        before, run.total = run.total, np.append(table, [run.bare, run.evidence.stranger])
+        run.evidence = evidence_of(*run.scales.weigh(), run.candidates, self._taught.likeness)
+        table = yaw_table(run.evidence, run.candidates, self._taught.likeness)
+        before, run.total = run.total, np.append(table, [run.bare, 0])
         return run.total - before
 
     def _run(self, track: Track, state: State) -> _Run:
@@ -150,14 +149,14 @@ class Appearance:
             candidates = Candidates(
                 self._taught.catalogue, self._taught.symmetry, state.setup.fixed_camera, self._opinion
             )
-            scales, empty = Scales(candidates, self._taught.likeness), state.setup.empty_table
-            track.memory[self] = _Run(candidates, scales, None if empty is None else Pyramid(empty), scales.evidence())
+            empty = state.setup.empty_table
+            track.memory[self] = _Run(candidates, Scales(candidates), None if empty is None else Pyramid(empty))
         run: _Run = track.memory[self]
         return run
 
     def observation_model(self, track: Track, state: State) -> ObservationModel:
         run = self._run(track, state)
-        return predict(track.belief, run.evidence, run.candidates, self._taught.likeness, state, run.mono)
+        return predict(track.belief, run.evidence, run.candidates, self._taught.likeness, state)
 
     def explain(self, track: Track, state: State) -> Overlay | None:
         run = self._run(track, state)
