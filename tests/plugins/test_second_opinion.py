@@ -8,7 +8,8 @@ from nextview.starters.extractor import ColourCells, Settings
 
 pytest_plugins = ["nextview.testing.fixtures"]
 
-GLANCE = Request(max_views=1)
+FEW_VIEWS = Request(max_views=4, max_error=1e-6)  # after one or two, the doubt is mostly whether it is at the centre
+SWEEP = ["planner.name=sweep", "planner.step_deg=60"]
 
 
 class Contrary(ColourCells):
@@ -22,8 +23,8 @@ class Contrary(ColourCells):
 
 
 def log_odds(sim_rig, recogniser):
-    """Of the true object, after one view of each of some scenes."""
-    runs = [sim_rig.run(recogniser, episode, GLANCE) for episode in range(4)]
+    """Of the true object, after four views of each of some scenes."""
+    runs = [sim_rig.run(recogniser, episode, FEW_VIEWS) for episode in range(4)]
     beliefs = [run.state.tracks[0].belief for run in runs]
     right = [
         b.hypotheses.objects == b.hypotheses.names.index(r.truth[0]["object"])
@@ -38,9 +39,10 @@ def log_odds(sim_rig, recogniser):
 
 
 def test_an_extractor_that_agrees_adds_evidence_and_one_that_differs_takes_it_away(sim_rig, monkeypatch):
-    alone = log_odds(sim_rig, sim_rig.recogniser())
-    recogniser = sim_rig.recogniser(Plugin("extractor", "contrary", Contrary, Settings))
-    assert 0 < (log_odds(sim_rig, recogniser) - alone).mean() <= 2
+    method = MethodChoice.parse("default", SWEEP)
+    alone = log_odds(sim_rig, sim_rig.recogniser(method=method))
+    recogniser = sim_rig.recogniser(Plugin("extractor", "contrary", Contrary, Settings), method)
+    assert 0 < (log_odds(sim_rig, recogniser) - alone).mean() <= 4 * 2
     monkeypatch.setattr(Contrary, "taught", True)
     assert (log_odds(sim_rig, recogniser) - alone).mean() < -1
 

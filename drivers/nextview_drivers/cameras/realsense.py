@@ -91,13 +91,12 @@ class RealSense(ThreadedCamera):
             config.enable_stream(rs.stream.color, *settings.size, rs.format.rgb8, settings.fps)
             config.enable_stream(rs.stream.depth, *settings.size, rs.format.z16, settings.fps)
         try:
-            device = pipeline.start(config).get_device()
+            if settings.path:  # before the start, or a busy machine can miss the whole of a short recording
+                config.resolve(rs.pipeline_wrapper(pipeline)).get_device().as_playback().set_real_time(False)
+            return pipeline.start(config).get_device()
         except RuntimeError as error:
             remedy = "it must hold colour and depth" if settings.path else "check size and fps, and that it is not busy"
             raise DeviceError(f"cannot start {settings.path or 'the RealSense'}: {error}; {remedy}") from None
-        if settings.path:
-            device.as_playback().set_real_time(False)
-        return device
 
     def _lock(self, pipeline: Any, device: Any) -> dict[str, object]:
         option, settings = self._rs.option, self._settings

@@ -11,8 +11,8 @@ from nextview_plugins.appearance.likeness import MOST_NATS, Likeness
 from nextview_plugins.appearance.templates import MARGIN
 from nextview_plugins.appearance.verifier import margin
 
-PLAIN, CLEAR = 9.0, 0.8  # the log ratio, and the visible share, of a look that leaves no doubt
-_UNMISTAKEN = 1.5  # its log ratio against a look-alike
+PLAIN, _UNMISTAKEN = 9.0, 4.0  # the log ratio and the margin of a look that leaves no doubt
+CLEAR = 0.8  # the share of each of two objects that must show, to tell a swap from one passing the other
 MUCH = 3.0  # nats between a look that fits and one that does not
 SLIP_DEG = 15.0
 
@@ -63,8 +63,7 @@ def _slipped(run: Candidates, likeness: Likeness, entry: int, looks: dict[int, L
 def _plain(run: Candidates, view: int) -> Candidate | None:
     best = max((each for each in run.all if view in each.looks), key=lambda each: each.looks[view].same, default=None)
     look = best and best.looks[view]
-    plain = look and look.same > PLAIN and look.visible > CLEAR
-    return best if look and plain and margin(look.traits[None], np.ones(1)) > _UNMISTAKEN else None
+    return best if look and look.same > PLAIN and margin(look.traits[None], np.ones(1)) > _UNMISTAKEN else None
 
 
 def _explained(run: Candidates, best: dict[int, Look]) -> bool:
@@ -79,4 +78,5 @@ def _same_spot(run: Candidates, one: Look, other: Look) -> bool:
     """Two objects cannot both stand at the centre. Bystanders that pass in front are lower and larger."""
     width = run.catalogue.box[[one.row, other.row], 2].min() / MARGIN
     near = np.abs([one.fit[:3], other.fit[:3]]) < [0.06 + 0.5 * width, 0.045, 0.09]
-    return bool(near.all() and (np.abs(one.fit[:3] - other.fit[:3]) < [0.5 * width, 0.01 + 0.1 * width, 0.07]).all())
+    together = np.abs(one.fit[:3] - other.fit[:3]) < [0.5 * width, 0.01 + 0.1 * width, 0.07]
+    return bool(near.all() and together.all() and min(one.visible, other.visible) > CLEAR)

@@ -143,7 +143,7 @@ def test_a_table_that_does_not_turn_as_told_is_noticed_from_the_images(start, be
     with start():
         client.online()
         for share in (0, 0.5, -1):  # it stalls, slips, or turns the wrong way
-            for terms in ({"max_error": 1e-4}, {"max_error": 0.1, "present_yaw_deg": 160}):
+            for terms in ({"max_error": 1e-6}, {"max_error": 0.1, "present_yaw_deg": 160}):
                 at = bench.controller.shaft
                 bench.true_deg = lambda shaft, at=at, share=share: share * (shaft - at)
                 done = client.run(**terms)
@@ -156,13 +156,15 @@ def test_a_table_that_does_not_turn_as_told_is_noticed_from_the_images(start, be
             assert client.run(max_error=1e-4)["decisions"][0]["object"] is None
 
 
-def test_a_table_that_turns_the_wrong_way_is_noticed_though_the_part_is_partly_hidden(start, bench, client):
+@pytest.mark.parametrize("edge", [135, 160])
+def test_a_table_that_turns_the_wrong_way_is_noticed_though_the_part_is_partly_hidden(start, bench, client, edge):
     def behind_a_post(look=bench.webcam.look):
         image = look().copy()
-        image[:, 85:135] = 20, 90, 40
+        image[:, 85:edge] = 20, 90, 40
         return image
 
     bench.webcam.look, bench.true_deg = behind_a_post, lambda shaft: -shaft
     with start():
         client.online()
-        assert "not turned as commanded" in client.run(max_error=1e-4)["error"]
+        done = client.run(max_error=1e-6)
+        assert "turns the wrong way" in done.get("error", ""), done
