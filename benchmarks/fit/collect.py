@@ -99,7 +99,7 @@ def collect(job):
         return paint(image) if paint and image.ndim == 3 else image
 
     lessons = [learn(sorted(spin), [read(spin[angle]) for angle in sorted(spin)]) for spin in world.spins.values()]
-    catalogue, symmetry = Catalogue([each.templates for each in lessons]), np.array([e.symmetry for e in lessons])
+    catalogue, symmetry = Catalogue.of([each.templates for each in lessons]), np.array([e.symmetry for e in lessons])
     shortlist, names, rows = Shortlist(catalogue), np.array(list(world.spins)), []
     for name, yaw, frames in world.episodes:
         photos, entry = list(map(read, frames.values())), list(world.spins).index(name) if name else None

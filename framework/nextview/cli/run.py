@@ -30,6 +30,7 @@ async def online(station: Station, config: Config) -> AsyncIterator["Dashboard |
         async with station.serving():
             yield None
         return
+    station.warm_up()
     from nextview.dashboard.server import Dashboard
 
     async with Dashboard(config.web, config.mqtt, config.rig) as dashboard, station.serving():

@@ -52,6 +52,10 @@ class Station:
         self._confirmed = asyncio.Event()
         self._started = self._online = False
 
+    def warm_up(self) -> None:
+        """Start perception's process ahead of `serving`, so that its imports overlap other work."""
+        self._worker.start()
+
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Online for the length of the block. However that ends, the motor is halted and the rig is `offline`."""

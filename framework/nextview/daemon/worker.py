@@ -64,13 +64,17 @@ class Worker:
         self._loading = asyncio.Lock()
         self.error: NextviewError | None = None
 
+    def start(self) -> _Child:
+        self._child = self._child or _Child()
+        return self._child
+
     async def load(self, library: Library, has_depth: bool) -> None:
         """Have a live process ready for this snapshot of the library. Quick when nothing has changed."""
         async with self._loading:
             self._snapshot = library, has_depth
             if self._child and self._child.process.poll() is not None:
                 await self.close()
-            child = self._child = self._child or _Child()
+            child = self.start()
             try:
                 if library.entries and child.loaded != library.revision:
                     child.loaded = None

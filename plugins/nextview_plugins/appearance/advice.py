@@ -72,7 +72,7 @@ def about_look_alikes(lessons: Lessons, new: Sequence[int]) -> Iterator[Advice]:
 
 def _nats(pair: tuple[Templates, Templates], matches: Ints) -> Floats:
     """What each view of the first tells against the second, turned to be most like it."""
-    likeness, angles = Likeness(Catalogue(pair)), pair[0].angle_deg.astype(np.float64)
+    likeness, angles = Likeness(Catalogue.of(pair)), pair[0].angle_deg.astype(np.float64)
     offsets = np.round((pair[1].angle_deg[matches] - angles) / STEP_DEG)[:, None] + np.arange(-2, 3)
     return min(
         (likeness.nats((0, angles), (1, angles + offset)) for offset in np.unique(offsets * STEP_DEG % 360)), key=np.sum

@@ -16,7 +16,7 @@ from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.likeness import Likeness
 from nextview_plugins.appearance.masks import find_masks
 from nextview_plugins.appearance.pyramid import FINEST, as_rgb, colours, resized
-from nextview_plugins.appearance.templates import Templates, make_templates
+from nextview_plugins.appearance.templates import Sparse, Templates, make_templates
 
 _CACHE_KEY = "appearance 4"  # change it with anything that changes a lesson
 MASK_PX = 320
@@ -33,17 +33,11 @@ class Lesson:
     found: Bools  # (T,) whether the object stood out from the backdrop; if not, the template is the frame's middle
     sharpness: Floats  # (T,) the steepness of the object's steepest edges, against their contrast
 
-    def packed(self) -> Any:
-        """One record for each template. A single array loads several times as fast as a dozen."""
-        columns = attrs.asdict(self)
-        columns |= columns.pop("templates") | {"symmetry": np.full(len(self.found), self.symmetry)}
-        fields = np.dtype([(name, each.dtype, each.shape[1:]) for name, each in columns.items()], align=True)
-        return np.rec.fromarrays(columns.values(), fields).view(fields, np.ndarray)
 
-    @classmethod
-    def unpacked(cls, records: Any) -> "Lesson":
-        templates = Templates(*(records[name] for name in attrs.fields_dict(Templates)))
-        return cls(templates, int(records["symmetry"][0]), records["found"], records["sharpness"])
+def _packed(columns: Mapping[str, Any]) -> Mapping[str, Any]:
+    """One record for each template. A single array loads several times as fast as a dozen."""
+    fields = np.dtype([(name, each.dtype, each.shape[1:]) for name, each in columns.items()], align=True)
+    return {"records": np.rec.fromarrays(list(columns.values()), fields).view(fields, np.ndarray)}
 
 
 # An entry never changes, so a running daemon that is taught one more object reads only that one from disk.
@@ -72,7 +66,7 @@ def learn(
     templates = make_templates(
         angles_deg, rgbs, [mask if ok else middle for mask, ok in zip(masks, found, strict=True)]
     )
-    symmetry = Likeness(Catalogue([templates])).symmetry(0)
+    symmetry = Likeness(Catalogue.of([templates])).symmetry(0)
     return Lesson(templates, symmetry, found, np.array([_sharpness(crop) for crop in templates.crop]))
 
 
@@ -90,12 +84,31 @@ class Lessons:
         missing = [entry for entry in entries if not library.is_cached(entry, _CACHE_KEY)]
         batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
         unsaved = parallel_map(functools.partial(_learn_all, self._library), batches, "Learning", worth=12)
-        self._unsaved = dict(itertools.chain(*unsaved))
+        self._read = dict(itertools.chain(*unsaved))
 
     def __getitem__(self, index: int) -> Lesson:
         entry = self.entries[index]
-        lesson = _in_use.get(entry.id) or self._unsaved.get(entry.id) or _lesson(self._library, entry)
-        return _in_use.setdefault(entry.id, lesson)
+        if entry.id not in self._read:
+            self._read[entry.id] = _in_use[entry.id] = _in_use.get(entry.id) or _lesson(self._library, entry)
+        return self._read[entry.id]
+
+    def catalogue(self) -> tuple[Catalogue, Ints]:
+        """With each entry's symmetry."""
+        parts, symmetry = zip(*map(self._sparse, range(len(self.entries))), strict=True)
+        return Catalogue(parts, lambda index: self[index].templates), np.array(symmetry)
+
+    def read_ahead(self) -> None:
+        """Read every lesson in the background, so that neither the start nor a run waits for them all."""
+        reader = ThreadPoolExecutor(1)
+        reader.submit(list, map(self.__getitem__, range(len(self.entries))))
+        reader.shutdown(wait=False)
+
+    def _sparse(self, index: int) -> tuple[Sparse, int]:
+        entry = self.entries[index]
+        if entry.id in _in_use:
+            return self[index].templates, self[index].symmetry
+        records = _sparse_records(self._library, entry, lambda: self[index])
+        return Sparse(*(records[name] for name in attrs.fields_dict(Sparse))), int(records["symmetry"][0])
 
     @functools.cached_property
     def gists(self) -> tuple[Floats32, Ints]:
@@ -113,6 +126,7 @@ def _learn_all(library: Library, entries: Sequence[Entry]) -> list[tuple[str, Le
     def learnt(entry: Entry) -> tuple[str, Lesson]:
         lesson = _lesson(library, entry)
         _gists(library, entry, lambda: lesson)
+        _sparse_records(library, entry, lambda: lesson)
         return entry.id, lesson
 
     # Most of the work releases the GIL, so threads help even where processes would take too long to start.
@@ -122,8 +136,22 @@ def _learn_all(library: Library, entries: Sequence[Entry]) -> list[tuple[str, Le
 
 
 def _lesson(library: Library, entry: Entry) -> Lesson:
-    arrays = library.cached(entry, _CACHE_KEY, lambda: {"records": _learn_entry(library, entry).packed()})
-    return Lesson.unpacked(arrays["records"])
+    def learnt() -> Mapping[str, Any]:
+        lesson = _learn_entry(library, entry)
+        return _packed(_columns(lesson, Templates) | {"found": lesson.found, "sharpness": lesson.sharpness})
+
+    records = library.cached(entry, _CACHE_KEY, learnt)["records"]
+    templates = Templates(*(records[name] for name in attrs.fields_dict(Templates)))
+    return Lesson(templates, int(records["symmetry"][0]), records["found"], records["sharpness"])
+
+
+def _sparse_records(library: Library, entry: Entry, lesson: Callable[[], Lesson]) -> Any:
+    return library.cached(entry, (_CACHE_KEY, "sparse"), lambda: _packed(_columns(lesson(), Sparse)))["records"]
+
+
+def _columns(lesson: Lesson, kind: type[Sparse]) -> dict[str, Any]:
+    columns = {name: getattr(lesson.templates, name) for name in attrs.fields_dict(kind)}
+    return columns | {"symmetry": np.full(len(lesson.templates), lesson.symmetry)}
 
 
 def _gists(library: Library, entry: Entry, lesson: Callable[[], Lesson]) -> Any:

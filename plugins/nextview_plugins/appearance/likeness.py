@@ -38,7 +38,7 @@ class Likeness:
         return np.empty((len(RING_DEG), 3, 3, SMALL**2), np.float32), np.full((len(RING_DEG), 2), np.nan)
 
     def sketches(self, entry: int, angles_deg: Floats) -> Sketches:
-        templates, (rows, turns) = self._catalogue.parts[entry], self._catalogue.nearest(entry, angles_deg)
+        templates, (rows, turns) = self._catalogue.whole(entry), self._catalogue.nearest(entry, angles_deg)
         rows, ways = rows - self._catalogue.first[entry], (turns > 0).astype(int)
         own, following = templates.box[rows], templates.box[(rows + 2 * ways - 1) % len(templates)]
         turns = np.abs(turns, dtype=np.float32)[:, None]

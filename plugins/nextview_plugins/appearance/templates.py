@@ -20,8 +20,8 @@ ROUGH_POINTS, FINE_POINTS, SPOTS = 64, 128, 32
 
 
 @attrs.frozen(eq=False)
-class Templates:
-    """One row for each taught view. Lengths are in units of the photo's long side."""
+class Sparse:
+    """What the first search needs, in one row for each taught view. Lengths are in units of the photo's long side."""
 
     angle_deg: Floats32  # (T,)
     reach_deg: Floats32  # (T, 2) to the taught view before, and after
@@ -29,16 +29,22 @@ class Templates:
     box: Floats32  # (T, 4) the crop's centre and size: u, v, width, height
     width: Floats32  # (T,) the object's
     mono: Bools  # (T,)
-    crop: Image  # (T, SIDE, SIDE, 4) RGB and the mask
-    flow: Floats32  # (T, 2, FLOW_SIDE, FLOW_SIDE, 2) motion for each degree turned back, and on
     # An edge point is: u and v from the box's centre, its two flows, weights for a pixel's four edge features,
     # and the step in pixels to a place beside the edge that is on the object, with the colour there.
     rough: Floats32  # (T, ROUGH_POINTS, 15) for half the level
-    fine: Floats32  # (T, FINE_POINTS, 15)
     spots: Floats32  # (T, SPOTS, 5) u, v and colour
 
     def __len__(self) -> int:
         return len(self.angle_deg)
+
+
+@attrs.frozen(eq=False)
+class Templates(Sparse):
+    """With what only a likely match needs, which is six times as large."""
+
+    fine: Floats32  # (T, FINE_POINTS, 15)
+    crop: Image  # (T, SIDE, SIDE, 4) RGB and the mask
+    flow: Floats32  # (T, 2, FLOW_SIDE, FLOW_SIDE, 2) motion for each degree turned back, and on
 
 
 def sample(image: Any, box: Sequence[float], long_side: float, side: int = SIDE) -> Any:
@@ -73,8 +79,8 @@ def make_templates(angles_deg: Sequence[float], photos: Sequence[Image], masks: 
     for index, (pyramid, mask, box, level, flow) in enumerate(zip(pyramids, soft, boxes, levels, flows, strict=True)):
         crop = np.dstack(part(index, box, level, SIDE))
         small, large = (Patch(pyramid.image(each), mask, box) for each in (level // 2, level))
-        points = small.edges(flow, ROUGH_POINTS), large.edges(flow, FINE_POINTS), small.spots(SPOTS)
-        rows.append((level, box, np.float32(widths[index]), pyramid.mono, crop, flow, *points))
+        points = small.edges(flow, ROUGH_POINTS), small.spots(SPOTS), large.edges(flow, FINE_POINTS)
+        rows.append((level, box, np.float32(widths[index]), pyramid.mono, *points, crop, flow))
     return Templates(angles, reach_deg, *map(np.array, zip(*rows, strict=True)))
 
 

@@ -28,7 +28,6 @@ from nextview import (
 from nextview_plugins.appearance import advice, changes
 from nextview_plugins.appearance.bare import BareTable, is_blank
 from nextview_plugins.appearance.candidates import Candidates, View
-from nextview_plugins.appearance.catalogue import Catalogue
 from nextview_plugins.appearance.compare import cell_places
 from nextview_plugins.appearance.evidence import Evidence, evidence_of
 from nextview_plugins.appearance.lessons import Lessons
@@ -67,9 +66,7 @@ class _Taught:
     """What runs need of the lessons."""
 
     def __init__(self, lessons: Lessons) -> None:
-        self._lessons = [lessons[index] for index in range(len(lessons.entries))]  # held, for the next library's use
-        self.catalogue = Catalogue([lesson.templates for lesson in self._lessons])
-        self.symmetry = np.array([lesson.symmetry for lesson in self._lessons])
+        self.catalogue, self.symmetry = lessons.catalogue()
         self.shortlist, self.likeness = Shortlist(self.catalogue), Likeness(self.catalogue)
         self.bare = BareTable(self.catalogue)
         self.threads = ThreadpoolController().select(user_api="blas")
@@ -89,6 +86,7 @@ class Appearance:
         if context.for_runs:
             # One search now loads the compiled loops, so that the first run is as quick as any.
             self._scan(Pyramid(self._taught.catalogue.crop[0])).propose()
+            self._lessons.read_ahead()
 
     @cached_property
     def _taught(self) -> _Taught:
