@@ -22,6 +22,7 @@ _CACHE_KEY = "appearance 4"  # change it with anything that changes a lesson
 MASK_PX = 320
 _GIST_PX = 8
 _BATCH = 8
+_READ_AT_ONCE = 200  # entries; of more, a lesson is read when it first nearly matches, so that a start is quick
 _OTHERS = 7  # entries whose photos help to tell a busy backdrop from the object
 LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fills in between them
 
@@ -97,15 +98,9 @@ class Lessons:
         parts, symmetry = zip(*map(self._sparse, range(len(self.entries))), strict=True)
         return Catalogue(parts, lambda index: self[index].templates), np.array(symmetry)
 
-    def read_ahead(self) -> None:
-        """Read every lesson in the background, so that neither the start nor a run waits for them all."""
-        reader = ThreadPoolExecutor(1)
-        reader.submit(list, map(self.__getitem__, range(len(self.entries))))
-        reader.shutdown(wait=False)
-
     def _sparse(self, index: int) -> tuple[Sparse, int]:
         entry = self.entries[index]
-        if entry.id in _in_use:
+        if entry.id in _in_use or len(self.entries) <= _READ_AT_ONCE:
             return self[index].templates, self[index].symmetry
         records = _sparse_records(self._library, entry, lambda: self[index])
         return Sparse(*(records[name] for name in attrs.fields_dict(Sparse))), int(records["symmetry"][0])

@@ -86,7 +86,6 @@ class Appearance:
         if context.for_runs:
             # One search now loads the compiled loops, so that the first run is as quick as any.
             self._scan(Pyramid(self._taught.catalogue.crop[0])).propose()
-            self._lessons.read_ahead()
 
     @cached_property
     def _taught(self) -> _Taught:
