@@ -14,11 +14,11 @@ from typing import Any, Literal
 import attrs
 
 from nextview.config import Config
-from nextview.describing import keys, options, words
-from nextview.method import PARTS
+from nextview.core.messages import Decision
 from nextview.mqtt import TOPICS, Topic, messages
-from nextview.records import Decision
-from nextview.registry import KINDS, Method, Plugin, Registry
+from nextview.plugin.describing import keys, options, words
+from nextview.plugin.method import PARTS
+from nextview.plugin.registry import KINDS, Method, Plugin, Registry
 
 DOCS = Path(__file__).parent
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}

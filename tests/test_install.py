@@ -16,7 +16,7 @@ import attrs
 import pytest
 from uv import find_uv_bin
 
-from nextview.registry import KINDS
+from nextview.plugin.registry import KINDS
 from support.brokers import Client, Mosquitto
 from support.cans import teach_cans, write_config
 from support.pages import ROOT, blocks

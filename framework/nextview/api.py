@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from nextview import loop
-from nextview.library import Library
-from nextview.method import MethodChoice
-from nextview.records import Decision, Request
+from nextview.core.messages import Decision, Request
+from nextview.library.store import Library
+from nextview.pipeline import loop
+from nextview.pipeline.search import Recogniser
+from nextview.plugin.method import MethodChoice
 from nextview.rig import Rig
-from nextview.search import Recogniser
 
 
 def identify(

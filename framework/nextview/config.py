@@ -9,15 +9,15 @@ from typing import Any
 
 import attrs
 
+from nextview.base.errors import NextviewError, PluginError
+from nextview.base.settings import setting, structure, unknown_name
+from nextview.core.messages import Request
 from nextview.dashboard.settings import WebSettings
-from nextview.errors import NextviewError, PluginError
-from nextview.method import PARTS, MethodChoice
 from nextview.mqtt import BrokerSettings
-from nextview.records import Request
-from nextview.registry import Kind, Plugin, Registry
+from nextview.plugin.method import PARTS, MethodChoice
+from nextview.plugin.registry import Kind, Plugin, Registry
 from nextview.rig import Calibration, Camera, DriverContext, Positioner, Rig, Timeouts
 from nextview.rig.devices import Ask, nobody
-from nextview.settings import setting, structure, unknown_name
 
 MAX_CONFIG_BYTES = 1_000_000
 

@@ -5,6 +5,7 @@ import functools
 import attrs
 
 import nextview
+from nextview.core.messages import Overlay
 from nextview.mqtt import topics
 from nextview.mqtt.messages import (
     Catalogue,
@@ -18,7 +19,6 @@ from nextview.mqtt.messages import (
     RunBelief,
     RunDecision,
 )
-from nextview.records import Overlay
 from support.brokers import Client
 from support.cans import NAMES, photo
 

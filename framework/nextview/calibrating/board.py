@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from nextview.arrays import Floats, Floats32, Image
-from nextview.errors import NextviewError
+from nextview.base.arrays import Floats, Floats32, Image
+from nextview.base.errors import NextviewError
+from nextview.core.views import Frame
 from nextview.geometry import rigid
-from nextview.views import Frame
 
 SQUARE_MM = 25.0
 _SQUARES = 7, 5

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from nextview.arrays import Floats
+from nextview.base.arrays import Floats
+from nextview.base.errors import DeviceError, NextviewError, Refused
+from nextview.base.logs import progress
 from nextview.calibrating.board import Board, Sight, lens
-from nextview.errors import DeviceError, NextviewError, Refused
 from nextview.geometry import rigid, turn_z
-from nextview.logs import progress
 from nextview.rig import Calibration, Rig
 from nextview.rig.devices import Ask
 

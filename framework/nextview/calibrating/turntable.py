@@ -8,14 +8,14 @@ import attrs
 import cv2
 import numpy as np
 
-from nextview.arrays import Floats, Floats32, Image
+from nextview.base.arrays import Floats, Floats32, Image
+from nextview.base.errors import DeviceError, NextviewError, Refused
 from nextview.calibrating.board import Board, Sight, lens
-from nextview.errors import DeviceError, NextviewError, Refused
+from nextview.core.views import Frame, Viewpoint
 from nextview.geometry import rigid, unit
 from nextview.rig import Calibration, Rig
 from nextview.rig.devices import Ask
 from nextview.rig.frames import changed_share, picture, sketch
-from nextview.views import Frame, Viewpoint
 
 _QUIET_S = 0.7  # a table that has not moved for this long has settled
 _LONGEST_SETTLE_S = 8.0

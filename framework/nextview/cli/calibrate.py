@@ -3,13 +3,13 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from nextview.base.errors import NextviewError
 from nextview.calibrating import hand_eye as arm
 from nextview.calibrating import turntable
 from nextview.calibrating.board import SQUARE_MM, Board
 from nextview.config import RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.session import opened, to_the_end
-from nextview.errors import NextviewError
 from nextview.rig import Calibration
 
 

@@ -12,17 +12,18 @@ from typing import Any
 
 import structlog
 
-from nextview import logs, teaching
+from nextview.base import logs
+from nextview.base.errors import NextviewError
 from nextview.cli import narration
 from nextview.cli.output import print_json
 from nextview.cli.run import online
 from nextview.config import Config, RigFile, Table
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
-from nextview.errors import NextviewError
 from nextview.mqtt import BrokerSettings, Fleet, Link, Message, available, topics
 from nextview.mqtt.broker import free_port
 from nextview.mqtt.messages import Done, Identify, RunBelief
+from nextview.pipeline import teaching
 from nextview.rig import Simulated
 
 _RIG = "demo"

@@ -3,20 +3,20 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from nextview.base.errors import Alarm, NextviewError
+from nextview.base.images import encode_image
 from nextview.config import RigFile
+from nextview.core.views import Viewpoint
+from nextview.daemon.library_watcher import Shelf
 from nextview.daemon.placement import placement_for
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.session import to_the_end
-from nextview.daemon.shelf import Shelf
-from nextview.errors import Alarm, NextviewError
-from nextview.images import encode_image
 from nextview.mqtt import Link, available
+from nextview.pipeline.search import Recogniser
 from nextview.rig import Calibration, Describing, Mounted
-from nextview.rig.eye import Eye
+from nextview.rig.checked_camera import Eye
 from nextview.rig.frames import picture
 from nextview.rig.guard import Guard
-from nextview.search import Recogniser
-from nextview.views import Viewpoint
 
 
 def doctor(config: Path, /, *, frame: Path | None = None, unlock: bool = False) -> None:

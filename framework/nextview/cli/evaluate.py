@@ -7,11 +7,11 @@ import attrs
 from cyclopts import Parameter
 
 from nextview import evaluation
+from nextview.base.settings import structure
 from nextview.cli.output import print_json
+from nextview.core.messages import Request
 from nextview.evaluation import table
-from nextview.method import MethodChoice, parse_assignments
-from nextview.records import Request
-from nextview.settings import structure
+from nextview.plugin.method import MethodChoice, parse_assignments
 
 
 def evaluate(

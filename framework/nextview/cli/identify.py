@@ -9,15 +9,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nextview.api import aidentify
+from nextview.base.errors import NextviewError
+from nextview.base.logs import progress
 from nextview.cli.output import describe, print_json
-from nextview.errors import NextviewError
-from nextview.library import Library
-from nextview.logs import progress
-from nextview.method import MethodChoice
-from nextview.records import Decision, Request
-from nextview.registry import Registry
+from nextview.core.messages import Decision, Request
+from nextview.library.store import Library
+from nextview.pipeline.search import Recogniser
+from nextview.plugin.method import MethodChoice
+from nextview.plugin.registry import Registry
 from nextview.rig import Rig
-from nextview.search import Recogniser
 
 
 def identify(

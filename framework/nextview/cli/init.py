@@ -7,10 +7,10 @@ from typing import Any
 
 import attrs
 
+from nextview.base.errors import NextviewError
 from nextview.config import Config, RigFile
-from nextview.describing import default_text
-from nextview.errors import NextviewError
-from nextview.registry import Kind, Registry
+from nextview.plugin.describing import default_text
+from nextview.plugin.registry import Kind, Registry
 
 _SELF_MOVING = ("replay", "sim")
 

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from nextview import teaching
+from nextview.base.errors import NextviewError
 from nextview.cli.output import describe_name, describe_sources, print_json
-from nextview.errors import NextviewError
-from nextview.library import Library
+from nextview.library.store import Library
+from nextview.pipeline import teaching
 
 
 def library(path: Path, /, *, forget: tuple[str, ...] = (), pose: str | None = None, json: bool = False) -> None:

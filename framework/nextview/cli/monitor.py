@@ -7,12 +7,12 @@ from typing import Any
 from rich.console import Group
 from rich.live import Live
 
+from nextview.base.settings import structure
 from nextview.cli import display
 from nextview.cli.output import print_json
 from nextview.daemon.signals import until_signal
 from nextview.dashboard.settings import WebSettings
 from nextview.mqtt import BrokerSettings, Fleet, Link, Message, topics
-from nextview.settings import structure
 
 _REDRAW_S = 0.1
 _MAX_UNPRINTED = 10_000

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from nextview.errors import NextviewError
-from nextview.registry import Kind, Registry
+from nextview.base.errors import NextviewError
+from nextview.plugin.registry import Kind, Registry
 
 _MAX_NAME = 40
 _EXAMPLES: dict[Kind, tuple[str, str]] = {  # the class in each starter, and what it does

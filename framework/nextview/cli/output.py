@@ -4,8 +4,8 @@ import json
 
 import attrs
 
-from nextview.library import Entry
-from nextview.records import Decision
+from nextview.core.messages import Decision
+from nextview.library.store import Entry
 
 
 def print_json(value: object) -> None:

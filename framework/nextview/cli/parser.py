@@ -8,9 +8,9 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
-from nextview import logs
+from nextview.base import logs
+from nextview.base.errors import NextviewError
 from nextview.cli.usage import COMMANDS, OPTIONS, SUMMARY
-from nextview.errors import NextviewError
 
 app = App(
     name="nextview",

@@ -1,9 +1,9 @@
 import sys
 
-from nextview import describing
 from nextview.cli.output import print_json
-from nextview.method import PARTS
-from nextview.registry import KINDS, Method, Plugin, Registry
+from nextview.plugin import describing
+from nextview.plugin.method import PARTS
+from nextview.plugin.registry import KINDS, Method, Plugin, Registry
 
 
 def plugins(name: str | None = None, /, *, json: bool = False) -> None:

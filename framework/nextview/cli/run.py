@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nextview.base.logs import get_logger
 from nextview.config import Config, RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
-from nextview.logs import get_logger
 
 if TYPE_CHECKING:
     from nextview.dashboard.server import Dashboard

@@ -3,15 +3,15 @@
 import sys
 from pathlib import Path
 
+from nextview.base.errors import NextviewError
+from nextview.base.logs import progress_bar
 from nextview.config import RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.session import opened, to_the_end
-from nextview.errors import NextviewError
-from nextview.library import Library
-from nextview.logs import progress_bar
+from nextview.library.sources import Source
+from nextview.library.store import Library
 from nextview.rig import Simulated
 from nextview.rig.spin import Spin, check_untaught, spin
-from nextview.sources import Source
 
 
 def from_rig(

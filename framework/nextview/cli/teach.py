@@ -3,11 +3,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from nextview import teaching
+from nextview.base.errors import NextviewError
+from nextview.base.parallel import workers
 from nextview.cli.output import describe_name, describe_sources
-from nextview.errors import NextviewError
-from nextview.parallel import workers
-from nextview.sources import Source
+from nextview.library.sources import Source
+from nextview.pipeline import teaching
 
 
 def teach(

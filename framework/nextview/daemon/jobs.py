@@ -6,19 +6,19 @@ from collections.abc import Callable
 
 import attrs
 
-from nextview import loop, teaching
+from nextview.base.errors import NextviewError
 from nextview.config import Config
+from nextview.core.messages import Decision
+from nextview.core.views import Frame
+from nextview.daemon.library_watcher import Shelf
 from nextview.daemon.previews import Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
-from nextview.daemon.shelf import Shelf
 from nextview.daemon.worker import Worker
-from nextview.errors import NextviewError
 from nextview.mqtt import messages as m
-from nextview.records import Decision
+from nextview.pipeline import loop, teaching
 from nextview.rig import Rig
 from nextview.rig.spin import check_untaught, spin
-from nextview.views import Frame
 
 
 @attrs.frozen

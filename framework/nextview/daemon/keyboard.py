@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 
-from nextview.errors import NextviewError
+from nextview.base.errors import NextviewError
 from nextview.rig import DeviceThread
 
 

@@ -10,17 +10,18 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from nextview import logs, teaching
-from nextview.context import call
-from nextview.contracts import Advice, Advising
-from nextview.errors import DeviceError, NextviewError
-from nextview.library import Entry, Library
-from nextview.method import MethodChoice
-from nextview.parallel import workers
-from nextview.records import Request
-from nextview.search import Recogniser, Search, Step
-from nextview.sources import Source
-from nextview.views import Frame, Setup, Viewpoint
+from nextview.base import logs
+from nextview.base.errors import DeviceError, NextviewError
+from nextview.base.parallel import workers
+from nextview.core.contracts import Advice, Advising
+from nextview.core.messages import Request
+from nextview.core.views import Frame, Setup, Viewpoint
+from nextview.library.sources import Source
+from nextview.library.store import Entry, Library
+from nextview.pipeline import teaching
+from nextview.pipeline.search import Recogniser, Search, Step
+from nextview.plugin.context import call
+from nextview.plugin.method import MethodChoice
 
 _PR_SET_PDEATHSIG = 1
 

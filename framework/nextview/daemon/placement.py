@@ -2,9 +2,9 @@
 
 import attrs
 
-from nextview.arrays import Floats32, Image
+from nextview.base.arrays import Floats32, Image
+from nextview.base.errors import NextviewError
 from nextview.config import Config, HandsFreeSettings
-from nextview.errors import NextviewError
 from nextview.rig import Calibration
 from nextview.rig.frames import changed_share, sketch
 

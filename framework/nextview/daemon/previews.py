@@ -7,13 +7,13 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from nextview.errors import NextviewError
-from nextview.images import encode_image, taught_jpeg
-from nextview.library import Entry, Library
+from nextview.base.errors import NextviewError
+from nextview.base.images import encode_image
+from nextview.core.messages import Overlay
+from nextview.core.views import Frame
+from nextview.library.store import Entry, Library
 from nextview.mqtt import Link, topics
-from nextview.records import Overlay
 from nextview.rig.frames import picture
-from nextview.views import Frame
 
 _PREVIEW_SIDE = 640
 _THUMBNAIL_SIDE = 160
@@ -74,7 +74,7 @@ def _match(library: Library, overlay: Overlay) -> bytes:
 
 def _thumbnail(library: Library, entry: Entry) -> bytes:
     if entry.surface and not entry.photos:
-        from nextview.daemon.portraits import portrait  # the ray caster is slow to import
+        from nextview.daemon.thumbnails import portrait  # the ray caster is slow to import
         from nextview.geometry import Surface
 
         with contextlib.suppress(NextviewError):
@@ -86,5 +86,5 @@ def _photo(library: Library, entry: Entry, angle_deg: float, side: int) -> bytes
     """Empty for an entry that has no photos, or has just been forgotten."""
     if entry.photos:
         with contextlib.suppress(NextviewError):
-            return taught_jpeg(library, entry, angle_deg, side)
+            return library.jpeg(entry, angle_deg, side)
     return b""

@@ -10,11 +10,11 @@ from typing import Any
 
 import attrs
 
+from nextview.base.errors import NextviewError
+from nextview.base.logs import get_logger
 from nextview.config import RecordSettings
-from nextview.errors import NextviewError
-from nextview.logs import get_logger
-from nextview.loop import Viewed
-from nextview.records import Decision, Request
+from nextview.core.messages import Decision, Request
+from nextview.pipeline.loop import Viewed
 from nextview.rig import Rig
 from nextview.rig.recording import RunWriter
 

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 import attrs
 
+from nextview.base.errors import Alarm, NextviewError
+from nextview.base.logs import get_logger
 from nextview.config import RigFile
-from nextview.errors import Alarm, NextviewError
-from nextview.logs import get_logger
+from nextview.core.messages import BeliefReport, Decision
+from nextview.core.views import Layout
 from nextview.mqtt import Link, Topic, topics
 from nextview.mqtt import messages as m
-from nextview.records import BeliefReport, Decision
-from nextview.registry import UNPACKAGED
-from nextview.views import Layout
+from nextview.plugin.registry import UNPACKAGED
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import attrs
 
-from nextview.errors import NextviewError
+from nextview.base.errors import NextviewError
+from nextview.base.settings import structure, unknown_name
 from nextview.mqtt import Link, Message, topics
 from nextview.mqtt.messages import RequestId, Response
-from nextview.settings import structure, unknown_name
 
 # Apart, so that a flood of refused requests cannot push out the memory of one that acted.
 REMEMBERED = {"accepted": 10_000, "refused": 1_000}

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
+from nextview.base.errors import DeviceError, NextviewError
+from nextview.base.logs import get_logger
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.requests import Ticket
-from nextview.errors import DeviceError, NextviewError
-from nextview.logs import get_logger
 from nextview.rig import Rig
 
 Work = Callable[[Run], Awaitable[None]]

@@ -7,18 +7,18 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
+from nextview.base.errors import NextviewError
+from nextview.base.logs import get_logger
 from nextview.config import RigFile
 from nextview.daemon.jobs import Jobs
+from nextview.daemon.library_watcher import Shelf
 from nextview.daemon.placement import placement_for
 from nextview.daemon.previews import Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.requests import Gate, Ticket
 from nextview.daemon.runner import Runner, Work
-from nextview.daemon.shelf import Shelf
 from nextview.daemon.worker import Worker
-from nextview.errors import NextviewError
-from nextview.logs import get_logger
 from nextview.mqtt import Link, Message, available, topics
 from nextview.mqtt import messages as m
 from nextview.rig.frames import picture

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Callable
 from typing import Any, cast
 
-from nextview import logs
-from nextview.errors import NextviewError, PluginError
-from nextview.library import Library
-from nextview.method import MethodChoice
-from nextview.records import Request
+from nextview.base import logs
+from nextview.base.errors import NextviewError, PluginError
+from nextview.core.messages import Request
+from nextview.core.views import Frame, Setup, Viewpoint
+from nextview.library.store import Library
+from nextview.pipeline.search import Step
+from nextview.plugin.method import MethodChoice
 from nextview.rig import DeviceThread, Timeouts
-from nextview.search import Step
-from nextview.views import Frame, Setup, Viewpoint
 
 _PIPE_BYTES = 2**18  # with Linux's usual 64 kB, one large frame takes a hundred turns
 

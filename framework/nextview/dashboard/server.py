@@ -12,12 +12,12 @@ import attrs
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from nextview.base.errors import NextviewError
 from nextview.dashboard import access
 from nextview.dashboard.board import Board
 from nextview.dashboard.export import as_csv
 from nextview.dashboard.settings import USUAL_PORT, WebSettings
 from nextview.dashboard.viewer import Viewer
-from nextview.errors import NextviewError
 from nextview.mqtt import BrokerSettings, Fleet, Link, Message, RigView, topics
 from nextview.mqtt.messages import Thumbnails
 

@@ -6,8 +6,8 @@ import secrets
 
 import attrs
 
-from nextview.errors import NextviewError
-from nextview.settings import setting
+from nextview.base.errors import NextviewError
+from nextview.base.settings import setting
 
 USUAL_PORT = 8642
 MIN_TOKEN_CHARACTERS = 12

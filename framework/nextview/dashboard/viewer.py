@@ -14,11 +14,11 @@ from typing import Any
 import attrs
 from aiohttp import WSMsgType, web
 
+from nextview.base.errors import NextviewError
+from nextview.base.settings import setting, structure, unknown_name
 from nextview.dashboard.board import Board, Parts
-from nextview.errors import NextviewError
 from nextview.mqtt import Link, topics
 from nextview.mqtt.messages import Response
-from nextview.settings import setting, structure, unknown_name
 
 STALE_S = 10.0  # a page whose picture is older than this may only stop the rig
 _PULSE_S = 2.0  # an update is sent this often at least, so that a page can tell silence from a dead connection

@@ -9,13 +9,13 @@ import attrs
 import numpy as np
 from natsort import natsorted
 
-from nextview.errors import NextviewError
-from nextview.library import Library
-from nextview.parallel import parallel_map
-from nextview.registry import Registry
+from nextview.base.errors import NextviewError
+from nextview.base.parallel import parallel_map
+from nextview.base.settings import structure, unknown_name
+from nextview.library.sources import Source, checked_name
+from nextview.library.store import Library
+from nextview.plugin.registry import Registry
 from nextview.rig import Camera, DriverContext, Rig, Simulated
-from nextview.settings import structure, unknown_name
-from nextview.sources import Source, checked_name
 
 MAX_EPISODES = 100_000
 

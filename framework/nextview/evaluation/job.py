@@ -12,16 +12,16 @@ from typing import Any
 
 import attrs
 
-from nextview.errors import NextviewError
+from nextview.base.errors import NextviewError
+from nextview.base.parallel import parallel_map, workers
+from nextview.core.messages import Request
 from nextview.evaluation import page, statistics
 from nextview.evaluation.datasets import MAX_EPISODES, Episode, Recordings, Simulation, check_taught, open_dataset
 from nextview.evaluation.runs import Run, Trial
-from nextview.library import Library
-from nextview.method import MethodChoice
-from nextview.parallel import parallel_map, workers
-from nextview.records import Request
-from nextview.registry import Registry
-from nextview.teaching import teach
+from nextview.library.store import Library
+from nextview.pipeline.teaching import teach
+from nextview.plugin.method import MethodChoice
+from nextview.plugin.registry import Registry
 
 Methods = str | MethodChoice | Iterable[str | MethodChoice] | Mapping[str, str | MethodChoice]
 

@@ -9,8 +9,7 @@ import jinja2
 from nextview.evaluation import charts, table
 from nextview.evaluation.runs import PICTURE_SIDE, Run
 from nextview.evaluation.scoring import Score
-from nextview.images import taught_jpeg
-from nextview.library import Library
+from nextview.library.store import Library
 
 _MAX_PICTURED = 500  # failures of each method
 _GRAVITY = {"wrong name": 0, "wrong pose": 1, "missed": 2}
@@ -30,7 +29,7 @@ class _Pictures:
         """The teaching photo nearest to an angle."""
         for entry in self._library.entries:
             if entry.name == name and resting_pose in (None, entry.resting_pose) and entry.photos:
-                return self.number(taught_jpeg(self._library, entry, shows_deg, PICTURE_SIDE))
+                return self.number(self._library.jpeg(entry, shows_deg, PICTURE_SIDE))
         return None
 
     def of(self, run: Run) -> list[tuple[str, int]]:

@@ -10,18 +10,19 @@ import attrs
 import cv2
 import numpy as np
 
-from nextview import geometry, loop
-from nextview.errors import DeviceError, NextviewError
+from nextview import geometry
+from nextview.base.errors import DeviceError, NextviewError
+from nextview.base.images import encode_image
+from nextview.core.messages import Decision, Request
+from nextview.core.views import Frame, Viewpoint
 from nextview.evaluation.datasets import Episode, Recordings, Simulation, check_taught, truth_of
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
-from nextview.images import encode_image
-from nextview.library import Library
-from nextview.method import MethodChoice
-from nextview.records import Decision, Request
-from nextview.registry import Registry
+from nextview.library.store import Library
+from nextview.pipeline import loop
+from nextview.pipeline.search import Recogniser, Step
+from nextview.plugin.method import MethodChoice
+from nextview.plugin.registry import Registry
 from nextview.render import Pinhole
-from nextview.search import Recogniser, Step
-from nextview.views import Frame, Viewpoint
 
 PICTURE_SIDE = 208
 _PICTURES = 4  # of a failed run's views: the first few, and the last

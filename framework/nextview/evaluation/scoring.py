@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from nextview import geometry
-from nextview.arrays import Floats, wrap_deg
+from nextview.base.arrays import Floats, wrap_deg
+from nextview.core.messages import Decision
 from nextview.evaluation.datasets import Truth
-from nextview.records import Decision
 
 FOUND_M = 0.02  # a model's points must be nearer than this, on average, to where they belong
 _SAME_PLACE_M = 0.12  # a decision further than this from an object is not about it

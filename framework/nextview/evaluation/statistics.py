@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from natsort import natsorted
 
-from nextview.arrays import Floats
+from nextview.base.arrays import Floats
 from nextview.evaluation.runs import Run
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Score
 

@@ -7,13 +7,13 @@ import numpy as np
 import PIL.Image
 from scipy.spatial import KDTree
 
-from nextview.arrays import Floats, Floats32
-from nextview.errors import NextviewError
+from nextview.base.arrays import Floats, Floats32
+from nextview.base.errors import NextviewError
+from nextview.base.images import MAX_PIXELS
+from nextview.core.views import Frame
 from nextview.geometry.planes import planes
 from nextview.geometry.surfaces import read_surface
 from nextview.geometry.transforms import apply, level_frame, project, unit
-from nextview.images import MAX_PIXELS
-from nextview.views import Frame
 
 _WIDEST_DEG = 70  # from the line of sight
 _MAX_SIDE = 1280

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nextview.arrays import Floats, Ints, jit
+from nextview.base.arrays import Floats, Ints, jit
 from nextview.geometry.vectors import Vector, cross, dot, minus, moved, row, turned, unmoved, unturned
 
 REACH_M = 0.025  # how far from the surface a field knows the nearest sample

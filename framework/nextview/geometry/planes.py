@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from nextview.arrays import Floats
+from nextview.base.arrays import Floats
 from nextview.geometry.transforms import apply, level_frame, unit
 
 _TRIALS = 120

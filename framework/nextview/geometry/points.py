@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from nextview.arrays import Floats, Ints
+from nextview.base.arrays import Floats, Ints
 
 
 def voxels(points: NDArray[Any], size: float) -> Ints:

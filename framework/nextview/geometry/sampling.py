@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from nextview.arrays import Floats
+from nextview.base.arrays import Floats
 from nextview.geometry.points import means, normals_of, voxels
 from nextview.geometry.surfaces import UNPAINTED, Surface
 from nextview.geometry.transforms import unit

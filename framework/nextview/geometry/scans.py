@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nextview.arrays import Bools, Floats, Floats32, Ints, jit
-from nextview.errors import NextviewError
+from nextview.base.arrays import Bools, Floats, Floats32, Ints, jit
+from nextview.base.errors import NextviewError
+from nextview.core.views import Frame
 from nextview.geometry.planes import find_table
 from nextview.geometry.points import clusters, components
 from nextview.geometry.transforms import apply, back_project, level_frame
 from nextview.geometry.vectors import dot, minus, row
-from nextview.views import Frame
 
 PITCH_M = 0.0035  # frames are shrunk until a pixel covers about this much of an object
 GAP_M = 0.015  # between clusters

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from nextview.arrays import Bools, Floats, Ints
-from nextview.errors import NextviewError
+from nextview.base.arrays import Bools, Floats, Ints
+from nextview.base.errors import NextviewError
 from nextview.geometry.icp import REACH_M, Field, align
 from nextview.geometry.sampling import sample
 from nextview.geometry.surfaces import Surface
 from nextview.geometry.transforms import apply, rigid
-from nextview.library import Arrays, Entry, Library
+from nextview.library.store import Arrays, Entry, Library
 
 _VERSION = 5  # of what is cached
 _MAX_CELLS = 400_000

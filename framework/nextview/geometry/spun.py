@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
 
-from nextview.arrays import Floats
-from nextview.errors import NextviewError
+from nextview.base.arrays import Floats
+from nextview.base.errors import NextviewError
+from nextview.core.views import Frame
 from nextview.geometry.points import means, voxels
 from nextview.geometry.scans import Bounds, Scan
 from nextview.geometry.surfaces import Surface
 from nextview.geometry.transforms import apply, level_frame, rigid, turn_z, unit
-from nextview.views import Frame
 
 _SPACING_M = 0.003
 _LEAST_VIEWS = 6

@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from nextview.arrays import Floats, Image, Ints
-from nextview.errors import NextviewError
+from nextview.base.arrays import Floats, Image, Ints
+from nextview.base.errors import NextviewError
 
 SUFFIXES = (".obj", ".glb", ".gltf", ".ply", ".stl", ".pcd")  # by preference, where a folder has one mesh in several
 MAX_BYTES = 256 * 2**20

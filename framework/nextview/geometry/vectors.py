@@ -1,6 +1,6 @@
 """Vectors as tuples, for compiled loops: an array for each would cost an allocation."""
 
-from nextview.arrays import Floats, jit
+from nextview.base.arrays import Floats, jit
 
 Vector = tuple[float, float, float]
 

@@ -13,8 +13,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import attrs
 
-from nextview.errors import NextviewError
-from nextview.settings import setting
+from nextview.base.errors import NextviewError
+from nextview.base.settings import setting
 
 LOOPBACK = "127.0.0.1"
 MAX_EMBEDDED_PAYLOAD_BYTES = 4_000_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
-from nextview.errors import NextviewError
-from nextview.logs import get_logger
+from nextview.base.errors import NextviewError
+from nextview.base.logs import get_logger
 from nextview.mqtt import topics
 from nextview.mqtt.messages import Catalogue, Done, Health, Info, RigState, RunBelief
 from nextview.mqtt.topics import Message

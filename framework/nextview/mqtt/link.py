@@ -13,8 +13,8 @@ import attrs
 from aiomqtt.exceptions import MqttConnectError
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from nextview.errors import NextviewError
-from nextview.logs import get_logger
+from nextview.base.errors import NextviewError
+from nextview.base.logs import get_logger
 from nextview.mqtt.broker import BrokerSettings
 from nextview.mqtt.topics import STATUS, Message, Topic
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 import attrs
 
-from nextview.errors import NextviewError
-from nextview.records import BeliefReport, Decision, Request
-from nextview.settings import setting
+from nextview.base.errors import NextviewError
+from nextview.base.settings import setting
+from nextview.core.messages import BeliefReport, Decision, Request
 
 MAX_THUMBNAILS = 50
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import attrs
 from cattrs.preconf.json import make_converter
 
-from nextview.errors import NextviewError
+from nextview.base.errors import NextviewError
 from nextview.mqtt import messages as m
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ import attrs
 import cv2
 import numpy as np
 
-from nextview.arrays import Floats, Floats32, Image, Ints
-from nextview.errors import NextviewError
+from nextview.base.arrays import Floats, Floats32, Image, Ints
+from nextview.base.errors import NextviewError
 from nextview.geometry import UNPAINTED, Surface, unit
 from nextview.render.sensors import linear
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nextview.arrays import Floats, Floats32, Image
+from nextview.base.arrays import Floats, Floats32, Image
 from nextview.geometry import project
 
 

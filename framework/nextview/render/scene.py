@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from embreex import mesh_construction, rtcore_scene
 
-from nextview.arrays import Bools, Floats, Floats32, Ints
+from nextview.base.arrays import Bools, Floats, Floats32, Ints
 from nextview.geometry import apply
 from nextview.render.model import Model
 from nextview.render.pinhole import Pinhole

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nextview.arrays import Floats32, Image
+from nextview.base.arrays import Floats32, Image
 
 _GRAZING_COSINE = 0.2  # structured light returns nothing from a surface more slanted than this
 

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from nextview.arrays import Floats32
+from nextview.base.arrays import Floats32
 from nextview.geometry import unit
 
 _SHININESS = 40

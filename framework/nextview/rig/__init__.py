@@ -1,6 +1,6 @@
 """Cameras, positioners, and the pair of them that a run drives."""
 
-from nextview.errors import Alarm
+from nextview.base.errors import Alarm
 from nextview.rig.calibration import Calibration
 from nextview.rig.devices import (
     Camera,

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nextview.arrays import Floats, Image
-from nextview.errors import NextviewError
-from nextview.images import encode_image, read_image
+from nextview.base.arrays import Floats, Image
+from nextview.base.errors import NextviewError
+from nextview.base.images import encode_image, read_image
 
 _FILE, _EMPTY = "calibration.json", "empty.png"
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import attrs
 
-from nextview.errors import NextviewError
-from nextview.records import Request
+from nextview.base.errors import NextviewError
+from nextview.core.messages import Request
+from nextview.core.views import Frame, Layout, Setup, Viewpoint
+from nextview.library.sources import Source
 from nextview.rig.calibration import Calibration
-from nextview.sources import Source
-from nextview.views import Frame, Layout, Setup, Viewpoint
 
 if TYPE_CHECKING:
     from nextview.mqtt import BrokerSettings

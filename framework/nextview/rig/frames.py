@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from nextview.arrays import Floats32, Image
-from nextview.views import Frame, Viewpoint
+from nextview.base.arrays import Floats32, Image
+from nextview.core.views import Frame, Viewpoint
 
 _BLACK = 12  # the brightest grey level of a capped lens
 _SAMPLED_ROW = 16  # whole rows are far quicker to read than a grid of pixels

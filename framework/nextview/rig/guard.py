@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Callable
 
 import attrs
 
-from nextview.errors import Alarm, DeviceError, NextviewError, PluginError
-from nextview.logs import get_logger
-from nextview.registry import FAILURES
+from nextview.base.errors import Alarm, DeviceError, NextviewError, PluginError
+from nextview.base.logs import get_logger
+from nextview.base.settings import setting
+from nextview.plugin.registry import FAILURES
 from nextview.rig.devices import Camera, Checking, Patient, Positioner, Unlocking
-from nextview.settings import setting
 
 _CLOSE_S = 2.0
 

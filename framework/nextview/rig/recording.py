@@ -9,12 +9,12 @@ import attrs
 import numpy as np
 import PIL.Image
 
-from nextview.errors import NextviewError, Refused
-from nextview.images import encode_image, read_image
-from nextview.records import Request
-from nextview.settings import structure
-from nextview.spins import EMPTY_TABLE
-from nextview.views import Frame, Layout, Setup, Viewpoint
+from nextview.base.errors import NextviewError, Refused
+from nextview.base.images import encode_image, read_image
+from nextview.base.settings import structure
+from nextview.core.messages import Request
+from nextview.core.views import Frame, Layout, Setup, Viewpoint
+from nextview.library.file_names import EMPTY_TABLE
 
 RUN_FILE = "run.json"
 _FORMAT = 1

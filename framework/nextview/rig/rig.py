@@ -8,16 +8,16 @@ from typing import Self
 import attrs
 import numpy as np
 
-from nextview import checks
-from nextview.arrays import wrap_deg
-from nextview.errors import DeviceError, NextviewError, Refused
-from nextview.logs import get_logger
-from nextview.registry import FAILURES, Registry
+from nextview.base.arrays import wrap_deg
+from nextview.base.errors import DeviceError, NextviewError, Refused
+from nextview.base.logs import get_logger
+from nextview.core.views import Frame, Layout, Setup, Viewpoint
+from nextview.plugin import checks
+from nextview.plugin.registry import FAILURES, Registry
 from nextview.rig.calibration import Calibration
+from nextview.rig.checked_camera import Eye
 from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
-from nextview.rig.eye import Eye
 from nextview.rig.guard import Guard, Timeouts
-from nextview.views import Frame, Layout, Setup, Viewpoint
 
 _HALT_S = 3.0
 

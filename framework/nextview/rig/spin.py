@@ -8,13 +8,13 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from nextview.errors import DeviceError, NextviewError, Refused
-from nextview.images import encode_image
-from nextview.library import Library
+from nextview.base.errors import DeviceError, NextviewError, Refused
+from nextview.base.images import encode_image
+from nextview.core.views import Frame, Viewpoint
+from nextview.library.sources import Source, checked_name
+from nextview.library.store import Library
 from nextview.rig.frames import changed_share, picture, sketch
 from nextview.rig.rig import Rig
-from nextview.sources import Source, checked_name
-from nextview.views import Frame, Viewpoint
 
 _STEP_DEG = 10.0  # finer steps make a library larger and no better
 _CLEAR_CHANGE = 0.01  # of the frame: a step that changes this much shows that the table turned

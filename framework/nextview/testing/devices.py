@@ -15,9 +15,9 @@ from typing import TypeVar
 import numpy as np
 import pytest
 
-from nextview.errors import DeviceError, Refused
+from nextview.base.errors import DeviceError, Refused
+from nextview.core.views import Frame, Viewpoint
 from nextview.rig import Camera, Mounted, Positioner
-from nextview.views import Frame, Viewpoint
 
 _Device = TypeVar("_Device", Camera, Positioner)
 

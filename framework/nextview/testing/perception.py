@@ -14,16 +14,16 @@ import attrs
 import numpy as np
 import pytest
 
-from nextview.arrays import wrap_deg
-from nextview.context import Context, Features
-from nextview.contracts import Decide, Move, State
-from nextview.images import read_image
-from nextview.method import MethodChoice
-from nextview.records import Request
-from nextview.registry import Kind, Plugin, Registry
-from nextview.search import Recogniser
+from nextview.base.arrays import wrap_deg
+from nextview.base.images import read_image
+from nextview.core.contracts import Decide, Move, State
+from nextview.core.messages import Request
+from nextview.core.views import Frame, Sighting, Viewpoint
+from nextview.pipeline.search import Recogniser
+from nextview.plugin.context import Context, Features
+from nextview.plugin.method import MethodChoice
+from nextview.plugin.registry import Kind, Plugin, Registry
 from nextview.testing.simulated import SimRig, registry_with
-from nextview.views import Frame, Sighting, Viewpoint
 
 _SHORT = Request(max_views=3)
 _NEAR_DEG = 30.0

@@ -8,17 +8,17 @@ from typing import Any, cast
 
 import attrs
 
-from nextview import loop
-from nextview.contracts import State
-from nextview.errors import Refused
-from nextview.library import Library
-from nextview.method import MethodChoice
-from nextview.records import Decision, Request
-from nextview.registry import Plugin, Registry
+from nextview.base.errors import Refused
+from nextview.core.contracts import State
+from nextview.core.messages import Decision, Request
+from nextview.core.views import Frame, Viewpoint
+from nextview.library.store import Library
+from nextview.pipeline import loop
+from nextview.pipeline.search import Recogniser, Step
+from nextview.pipeline.teaching import teach
+from nextview.plugin.method import MethodChoice
+from nextview.plugin.registry import Plugin, Registry
 from nextview.rig import DriverContext, Positioner, Rig, Simulated
-from nextview.search import Recogniser, Step
-from nextview.teaching import teach
-from nextview.views import Frame, Viewpoint
 
 Table = Mapping[str, Any]
 

@@ -9,11 +9,12 @@ import pytest
 
 import nextview
 import nextview.geometry
-from nextview import DriverContext, Registry, Request, Rig, loop
+from nextview import DriverContext, Registry, Request, Rig
 from nextview.config import HandsFreeSettings
 from nextview.daemon.placement import Placement
+from nextview.pipeline import loop
+from nextview.pipeline.presentation import offset_m
 from nextview.rig import Calibration
-from nextview.rig.ending import offset_m
 from nextview.rig.recording import RunWriter
 from support.bench import serving
 from support.brokers import eventually

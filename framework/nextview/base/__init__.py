@@ -1,0 +1,1 @@
+"""What every layer needs: arrays, errors, logs, settings, image files and the parallel map."""

@@ -1,0 +1,1 @@
+"""The values that pass between stages, the belief over them, and the contracts that plugins meet."""

@@ -1,0 +1,159 @@
+"""The five perception extension points, and what passes between them. Camera and Positioner are in `rig`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import attrs
+import numpy as np
+
+from nextview.base.arrays import Bools, Floats, Ints
+from nextview.core.belief import Hypotheses, Track
+from nextview.core.messages import Overlay, Request
+from nextview.core.views import Frame, Region, Setup, Sighting, Viewpoint
+from nextview.library.store import Entry
+
+
+@attrs.frozen(eq=False)
+class ObservationModel:
+    """P(outcome | hypothesis, viewpoint), for all of a track's hypotheses or for those that still matter."""
+
+    hypotheses: Ints  # (K,) rows of the track's table
+    probability: Floats  # (K, V, outcomes)
+    blocked: Floats | None = None  # (V,) the chance that a view is hidden; already counted in `probability`
+    mass: Floats | None = None  # (K,) where each row stands for several, the belief that they hold together
+
+
+@attrs.define(eq=False)
+class State:
+    """The search so far. Plugins read it, and write only to `memory`."""
+
+    setup: Setup
+    request: Request
+    max_error: float
+    observation_model: Callable[[Track], ObservationModel]
+    tracks: dict[int, Track] = attrs.Factory(dict)
+    visited: list[Viewpoint] = attrs.Factory(list)
+    refused: list[Viewpoint] = attrs.Factory(list)
+    memory: dict[Any, Any] = attrs.Factory(dict)  # for plugins; lasts for the run
+    restarts: int = 0  # how often the scene has changed in this run
+
+    @property
+    def allowed(self) -> Bools:
+        """(V,) viewpoints neither visited nor refused. A second frame from one place is no new evidence."""
+        allowed = np.ones(len(self.setup.layout.viewpoints), bool)
+        allowed[[viewpoint.index for viewpoint in (*self.visited, *self.refused)]] = False
+        return allowed
+
+    @property
+    def cost_s(self) -> Floats:
+        """(V,) the cost of moving from here to each viewpoint."""
+        layout = self.setup.layout
+        return np.asarray(layout.cost_s[self.visited[-1].index if self.visited else layout.start])
+
+    @property
+    def undecided(self) -> list[Track]:
+        return [track for track in self.tracks.values() if not track.decided]
+
+    def sure(self, track: Track) -> bool:
+        """The threshold stop, max P(o) > tau, with tau = 1 - max_error."""
+        return track.belief.error(self.request.yaw_tolerance_deg) < self.max_error
+
+
+@attrs.frozen
+class Move:
+    viewpoint: Viewpoint
+    why: str
+    track: int | None = None  # the track that the move is for
+
+
+@attrs.frozen
+class Decide:
+    """Close a track: with its likeliest answer if that is sure enough, and otherwise as undecided."""
+
+    track: int
+    why: str
+    hypothesis: int | None = None  # answer with this row instead, however sure
+
+
+@attrs.frozen(eq=False)
+class Estimate:
+    """A continuous pose."""
+
+    yaw_deg: float | None = None
+    yaw_sd_deg: float | None = None
+    world_from_object: Floats | None = None  # (4, 4)
+
+
+@attrs.frozen
+class Advice:
+    """Something that a user should know about what they have just taught."""
+
+    objects: tuple[str, ...]
+    text: str
+
+
+@runtime_checkable
+class Tracker(Protocol):
+    def locate(self, frame: Frame, viewpoint: Viewpoint, state: State) -> Iterable[Region]:
+        """The regions that may be objects. A new track number starts a track."""
+
+
+@runtime_checkable
+class Extractor(Protocol):
+    @property
+    def gives(self) -> type:
+        """The class of its features, such as `Keypoints`."""
+
+    def extract(self, sighting: Sighting) -> Any:
+        """The features of one sighting."""
+
+
+@runtime_checkable
+class Likelihood(Protocol):
+    def hypotheses(self, state: State) -> Hypotheses:
+        """The table that a new track starts with."""
+
+    def score(self, sighting: Sighting, track: Track, state: State) -> Floats:
+        """(H,) log P(sighting | hypothesis, the track's earlier sightings), up to a constant."""
+
+
+@runtime_checkable
+class Planner(Protocol):
+    def plan(self, state: State) -> Move | Decide | None:
+        """The next action. It is asked again after each `Decide`; None ends the run."""
+
+
+@runtime_checkable
+class Refiner(Protocol):
+    def refine(self, track: Track, hypothesis: int, state: State) -> Estimate:
+        """A continuous pose near one hypothesis."""
+
+
+@runtime_checkable
+class Proposing(Protocol):
+    """A likelihood that finds its own hypotheses."""
+
+    def propose(self, sighting: Sighting, track: Track, state: State) -> Hypotheses | None:
+        """A new table, against which the track's earlier sightings are scored again; None keeps the present one."""
+
+
+@runtime_checkable
+class Predicting(Protocol):
+    """A likelihood that knows what each viewpoint would tell."""
+
+    def observation_model(self, track: Track, state: State) -> ObservationModel: ...
+
+
+@runtime_checkable
+class Explaining(Protocol):
+    """A likelihood that can show its evidence."""
+
+    def explain(self, track: Track, state: State) -> Overlay | None:
+        """The evidence in the track's last sighting."""
+
+
+@runtime_checkable
+class Advising(Protocol):
+    """A likelihood that can tell how well objects were taught."""
+
+    def advise(self, entries: Sequence[Entry]) -> Iterable[Advice]: ...

@@ -1,0 +1,117 @@
+"""What a run is asked, and what it reports. These are the JSON objects of the command line and MQTT."""
+
+import unicodedata
+from collections.abc import Collection
+from typing import Literal
+
+import attrs
+
+from nextview.base.errors import NextviewError
+from nextview.base.settings import setting, unknown_name
+
+Outcome = Literal["identified", "unknown", "empty", "undecided"]
+TrackState = Literal["seen", "current", "of interest", "other"]
+
+
+def normal_name(name: str) -> str:
+    """One spelling for names that look the same. macOS, for one, keeps accents as separate characters."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
+@attrs.frozen
+class Request:
+    """The terms of one run."""
+
+    prior: dict[str, float] | None = setting(
+        None, doc="The probability of each expected object; the others share what is left."
+    )
+    interest: tuple[str, ...] | None = setting(None, doc="The objects of interest. Left out, all are.")
+    max_error: float | None = setting(
+        None, doc="The accepted chance of a wrong answer. Left out, the method's own.", low=1e-6, high=0.5
+    )
+    yaw_tolerance_deg: float | None = setting(
+        None, doc="With this, a yaw that is further out counts as a wrong answer.", low=1, high=180
+    )
+    present_yaw_deg: float | None = setting(
+        None, doc="End by turning the object until it shows this taught angle.", low=-360, high=360
+    )
+    max_views: int | None = setting(None, doc="Answer after this many views, undecided if need be.", low=1)
+    timeout_s: float | None = setting(None, doc="Start no further view after this long.", low=0)
+
+    def __attrs_post_init__(self) -> None:
+        if self.prior and (min(self.prior.values()) < 0 or not sum(self.prior.values()) <= 1.001):
+            raise NextviewError("prior must hold probabilities that add up to at most 1")
+        if self.prior:
+            object.__setattr__(self, "prior", {normal_name(name): chance for name, chance in self.prior.items()})
+        if self.interest:
+            object.__setattr__(self, "interest", tuple(map(normal_name, self.interest)))
+
+    def check_objects(self, taught: Collection[str]) -> None:
+        """Raise if `prior` or `interest` names an object that is not taught."""
+        for name in (*(self.prior or ()), *(self.interest or ())):
+            if name not in taught:
+                raise unknown_name("object", name[:100], taught)
+
+    def over(self, defaults: "Request") -> "Request":
+        """These terms, and `defaults` for those left out."""
+        given = {name: value for name in attrs.fields_dict(Request) if (value := getattr(self, name)) is not None}
+        return attrs.evolve(defaults, **given)
+
+
+@attrs.frozen
+class Overlay:
+    """Evidence to draw on a frame. Positions are fractions of its width and height."""
+
+    outline: tuple[tuple[tuple[float, float], ...], ...] = setting((), doc="Polygons round the leading object.")
+    agrees: tuple[tuple[float, float], ...] = setting((), doc="Points that look as they were taught.")
+    differs: tuple[tuple[float, float], ...] = setting((), doc="Points that are hidden, or look different.")
+    entry: str | None = setting(None, doc="The id of the library entry that matches.")
+    shows_deg: float | None = setting(None, doc="The taught angle that this view shows.")
+
+
+@attrs.frozen
+class BeliefReport:
+    """One track's belief after a view."""
+
+    track: int = setting(doc="Which object in the scene; 0 on a turntable.")
+    state: TrackState = setting(doc="Where the search stands with this track.")
+    views: tuple[float, ...] = setting(doc="The run's views so far: table angles, or frame numbers.")
+    objects: dict[str, float] = setting(doc="The probability of each of the most likely objects.")
+    unknown: float = setting(doc="The probability of something never taught.")
+    empty: float = setting(doc="The probability that nothing is there.")
+    yaw_deg: tuple[float, ...] = setting(doc="The bins of the leading object's pose distribution.")
+    yaw_probability: tuple[float, ...] = setting(doc="The probability of each bin, given that object.")
+    next: float | None = setting(doc="The next view; null when the run ends here.")
+    why: str = setting(doc="The reason for that move, or for stopping.")
+    position_m: tuple[float, ...] | None = setting(None, doc="Where the track is in the world.")
+    camera_m: tuple[float, ...] | None = setting(None, doc="Where the camera is in the world.")
+    overlay: Overlay | None = setting(None, doc="Evidence to draw on the frame.")
+
+
+@attrs.frozen
+class Decision:
+    """The answer for one track."""
+
+    source: str = setting(doc="The recording's folder name, or the rig's name.")
+    track: int = setting(doc="Which object in the scene; 0 on a turntable.")
+    outcome: Outcome = setting(doc="`unknown` is something never taught; `undecided` ran out of useful views.")
+    object: str | None = setting(doc="The object's name; null unless identified.")
+    confidence: float = setting(
+        doc="The probability that this outcome and object are right. If `undecided`, it is that of the likeliest "
+        "answer, which was withheld: an object, `unknown` or `empty`. It can be high, so test `outcome` first."
+    )
+    yaw_deg: float | None = setting(None, doc="For photos, the taught angle that the view at table angle 0 shows.")
+    pose: tuple[tuple[float, ...], ...] | None = setting(None, doc="For meshes, 4x4 rows: world from the mesh's frame.")
+    views: tuple[float, ...] = setting((), doc="The table angles, or frame numbers, of every view, in order.")
+    travel_deg: float = setting(0.0, doc="How far the run turned.")
+    compute_s: float = setting(0.0, doc="The run's time less moving and capturing.")
+    move_s: float = setting(0.0, doc="What the moves between views cost, by the positioner's own figures.")
+    yaw_sd_deg: float | None = setting(None, doc="The standard deviation of the yaw, up to symmetry.")
+    symmetry: int | None = setting(None, doc="How many times a turn the object looks the same; 0 if it is round.")
+    resting_pose: str | None = setting(None, doc="Which of the object's taught resting poses it is in.")
+    of_interest: bool = setting(False, doc="Whether it is identified as one of the request's objects of interest.")
+    candidates: dict[str, float] = setting(attrs.Factory(dict), doc="The probabilities of the most likely objects.")
+    position_m: tuple[float, ...] | None = setting(None, doc="Where the track is in the world.")
+    offset_m: tuple[float, ...] | None = setting(None, doc="On a calibrated turntable, x and y from the axis.")
+    table_deg: float | None = setting(None, doc="The table's angle when the run ended.")
+    presented_yaw_deg: float | None = setting(None, doc="With `present_yaw_deg`, the taught angle now showing.")

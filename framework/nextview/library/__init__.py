@@ -1,0 +1,1 @@
+"""The library on disk, and the files that objects are taught from."""

@@ -1,0 +1,1 @@
+"""The one loop: capture, extract, match, track, score, plan and decide. Teaching builds the same stages."""

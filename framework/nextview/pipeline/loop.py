@@ -1,0 +1,99 @@
+"""The one loop, for live rigs, recordings and the simulator alike."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+import attrs
+
+from nextview.base.errors import Refused
+from nextview.core.messages import BeliefReport, Decision, Request
+from nextview.core.views import Frame, Setup, Viewpoint
+from nextview.pipeline.presentation import View, ended
+from nextview.pipeline.search import Recogniser, Search, Step
+from nextview.rig import Recorded, Rig
+
+
+class Perception(Protocol):
+    """A `Search`, kept off the event loop."""
+
+    async def begin(self, setup: Setup, request: Request) -> Step: ...
+
+    async def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step: ...
+
+    async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step: ...
+
+
+@attrs.define
+class InThread:
+    """Perception in a thread of this process."""
+
+    recogniser: Recogniser
+    _search: Search = attrs.field(init=False)
+
+    async def begin(self, setup: Setup, request: Request) -> Step:
+        self._search = self.recogniser.search(setup, request)
+        return self._search.begin()
+
+    async def observe(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
+        return await asyncio.to_thread(self._search.observe, frame, viewpoint, last)
+
+    async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
+        return await asyncio.to_thread(self._search.refuse, viewpoint, last)
+
+
+@attrs.frozen
+class Viewed:
+    """The event after each view."""
+
+    frame: Frame
+    viewpoint: Viewpoint
+    beliefs: tuple[BeliefReport, ...]
+
+
+async def run(
+    rig: Rig, perception: Perception, request: Request, on_view: Callable[[Viewed], object] = lambda _: None
+) -> list[Decision]:
+    """Move, capture and perceive until every track is decided."""
+    setup, views, device_s = await rig.begin(), list[View](), 0.0
+    if isinstance(rig.camera, Recorded) and rig.camera.request:
+        request = request.over(rig.camera.request)
+    started_s = time.monotonic()
+    deadline_s = started_s + (math.inf if request.timeout_s is None else request.timeout_s)
+    step = await perception.begin(setup, request)
+    while step.move is not None:
+        moving_s = time.monotonic()
+        try:
+            reached = await rig.move(step.move)
+        except Refused:
+            device_s += time.monotonic() - moving_s
+            step = await perception.refuse(step.move, time.monotonic() > deadline_s)
+            continue
+        frame = await rig.capture(reached)
+        device_s += time.monotonic() - moving_s
+        views.append((reached, frame))
+        step = await perception.observe(
+            frame, reached, len(views) == request.max_views or time.monotonic() > deadline_s
+        )
+        on_view(Viewed(frame, reached, step.beliefs))
+    moves = list(itertools.pairwise(viewpoint for viewpoint, _ in views))
+    decisions = [
+        attrs.evolve(
+            decision,
+            source=rig.name,
+            views=tuple(viewpoint.label for viewpoint, _ in views),
+            travel_deg=round(sum(a.degrees_to(b) for a, b in moves), 2) + 0.0,
+            move_s=round(sum(float(setup.layout.cost_s[a.index, b.index]) for a, b in moves), 3) + 0.0,
+            compute_s=round(time.monotonic() - started_s - device_s, 4),
+        )
+        for decision in step.decisions
+    ]
+
+    async def look_again(terms: Request, viewpoint: Viewpoint, frame: Frame) -> tuple[Decision, ...]:
+        await perception.begin(setup, terms)
+        return (await perception.observe(frame, viewpoint, True)).decisions
+
+    return [await ended(rig, setup, request, views, decisions[0], look_again)] if len(decisions) == 1 else decisions

@@ -1,0 +1,74 @@
+"""Puts a track's belief into the records that users see."""
+
+import attrs
+import numpy as np
+
+from nextview.base.arrays import Floats
+from nextview.core.belief import EMPTY, UNKNOWN, Track, Verdict
+from nextview.core.contracts import Estimate, State
+from nextview.core.messages import BeliefReport, Decision, Overlay, Request
+from nextview.core.views import Viewpoint
+from nextview.library.store import Library
+
+_YAW_BIN_DEG = 5
+
+
+def belief_report(
+    track: Track, state: State, following: Viewpoint | None, why: str, overlay: Overlay | None
+) -> BeliefReport:
+    belief, table = track.belief, track.belief.hypotheses
+    rows = np.flatnonzero(table.objects == belief.answers[:EMPTY].argmax())
+    rows = rows[~np.isnan(table.yaw_deg[rows])]
+    bins, which = np.unique(np.round(table.yaw_deg[rows] / _YAW_BIN_DEG) * _YAW_BIN_DEG % 360, return_inverse=True)
+    mass = np.bincount(which, np.exp(belief.log_p[rows] - belief.log_p[rows].max(initial=-1e300)))
+    camera = state.visited[-1].world_from_camera
+    return BeliefReport(
+        track=track.id,
+        state=track.state,
+        views=tuple(viewpoint.label for viewpoint in state.visited),
+        objects=belief.top(),
+        unknown=round(float(belief.answers[UNKNOWN]), 6),
+        empty=round(float(belief.answers[EMPTY]), 6),
+        yaw_deg=tuple(bins.tolist()),
+        yaw_probability=tuple((mass / max(mass.sum(), 1)).round(4).tolist()),
+        next=following.label if following else None,
+        why=why,
+        position_m=_metres(track.position_m),
+        camera_m=_metres(None if camera is None else camera[:3, 3]),
+        overlay=overlay,
+    )
+
+
+def decision(track: Track, verdict: Verdict, estimate: Estimate | None, request: Request, library: Library) -> Decision:
+    """The decision for a track. Without a refiner's `estimate`, the pose is the hypothesis's own."""
+    table, row = track.belief.hypotheses, verdict.hypothesis
+    answer = Decision(
+        source="",
+        track=track.id,
+        outcome=verdict.outcome,
+        object=verdict.object,
+        confidence=round(verdict.confidence, 6),
+        candidates=track.belief.top(3),
+        position_m=_metres(track.position_m),
+    )
+    if verdict.object is None:
+        return answer
+    if estimate is None:
+        yaw_deg = None if np.isnan(table.yaw_deg[row]) else table.yaw_deg[row]
+        estimate = Estimate(yaw_deg, None, None if table.poses is None else table.poses[row])
+    pose = estimate.world_from_object
+    if pose is not None and np.isnan(pose).any():
+        pose = None
+    return attrs.evolve(
+        answer,
+        yaw_deg=None if estimate.yaw_deg is None else round(float(estimate.yaw_deg) % 360, 2) % 360,
+        yaw_sd_deg=None if estimate.yaw_sd_deg is None else round(float(estimate.yaw_sd_deg), 2),
+        pose=None if pose is None else tuple(map(tuple, pose.round(6).tolist())),
+        symmetry=None if table.symmetry is None else int(table.symmetry[row]),
+        resting_pose=None if table.entries is None else library.entries[table.entries[row]].resting_pose,
+        of_interest=request.interest is None or verdict.object in request.interest,
+    )
+
+
+def _metres(point: Floats | None) -> tuple[float, ...] | None:
+    return None if point is None else tuple(point.round(4).tolist())

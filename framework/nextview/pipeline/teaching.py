@@ -1,0 +1,153 @@
+"""Adds objects to a library, and forgets them."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import attrs
+
+from nextview import geometry
+from nextview.base.errors import NextviewError
+from nextview.base.images import read_image
+from nextview.base.logs import progress
+from nextview.base.parallel import parallel_map
+from nextview.base.settings import unknown_name
+from nextview.core.contracts import Advice, Advising
+from nextview.geometry.surfaces import Surface, cleaned
+from nextview.library.sources import Source, checked_name, find_sources
+from nextview.library.store import Arrays, Change, Entry, Library, Photo
+from nextview.pipeline.search import Recogniser
+
+
+@attrs.frozen
+class Taught:
+    library: Library
+    entries: tuple[Entry, ...]  # the new ones
+    advice: tuple[Advice, ...]
+
+
+def teach(
+    library: str | Path,
+    *paths: str | Path | Source,
+    name: str | None = None,
+    resting_pose: str | None = None,
+    reference_yaw_deg: float = 0.0,
+    units: str | None = None,
+    replace: bool = False,
+) -> Taught:
+    """Add the objects found under `paths`: all of them, or on any error none.
+
+    `name` names a single object. `resting_pose` adds another way that an object may lie. The photo taken at
+    `reference_yaw_deg` becomes the object's yaw 0. `units` is that of mesh and cloud files, where their size does
+    not tell it.
+    """
+    sources = find_sources(path for path in paths if not isinstance(path, Source))
+    sources += [path for path in paths if isinstance(path, Source)]
+    if not sources:
+        raise NextviewError("there is nothing to teach; name a folder of photos or a mesh")
+    if name is not None:
+        if len(sources) > 1:
+            raise NextviewError(f"one name was given for {len(sources)} objects")
+        sources = [attrs.evolve(sources[0], name=name)]
+    sources = [attrs.evolve(source, resting_pose=source.resting_pose or resting_pose) for source in sources]
+    _superseded(Library.open(library, missing_ok=True).entries, sources, replace)
+    heavy = any(source.surface is not None or source.frames for source in sources)
+    check = functools.partial(_checked, units, reference_yaw_deg)
+    checked = parallel_map(check, sources, "Checking", worth=12 if heavy else 200)
+    sources, notes = [each.source for each in checked], [each.note for each in checked if each.note]
+    with Library.changing(library) as change:
+        for entry in _superseded(change.entries, sources, replace):
+            change.entries.remove(entry)
+        added = [_store(change, source, reference_yaw_deg) for source in progress(sources, "Storing")]
+    taught = Library.open(library)
+    for entry, each in zip(added, checked, strict=True):
+        if each.shape:
+            geometry.Shape.of(taught, entry, each.shape)
+    return Taught(taught, tuple(added), (*notes, *advise(taught, added)))
+
+
+def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
+    """What the default method has to say about some entries. Building it also fills its cache for the first run."""
+    likelihood = Recogniser(library, has_depth=any(entry.surface for entry in entries), ready=False).likelihood
+    return likelihood.advise(entries) if isinstance(likelihood, Advising) else ()
+
+
+def forget(library: str | Path, *names: str, resting_pose: str | None = None) -> Library:
+    """Remove objects, or only one resting pose of each."""
+    Library.open(library)
+    resting_pose = resting_pose and checked_name(resting_pose)
+    with Library.changing(library) as change:
+        for name in dict.fromkeys(map(checked_name, names)):
+            entries = [entry for entry in change.entries if entry.name == name]
+            if not entries:
+                raise unknown_name("object", name, {entry.name for entry in change.entries})
+            poses = [entry.resting_pose for entry in entries if entry.resting_pose]
+            if resting_pose is not None and resting_pose not in poses:
+                raise unknown_name(f"resting pose of {name}", resting_pose, poses)
+            for entry in entries:
+                if resting_pose in (None, entry.resting_pose):
+                    change.entries.remove(entry)
+    return Library.open(library)
+
+
+def _superseded(entries: Iterable[Entry], sources: Iterable[Source], replace: bool) -> list[Entry]:
+    taught: set[tuple[str, str | None]] = set()
+    for source in sources:
+        if (source.name, source.resting_pose) in taught:
+            raise NextviewError(f"two of the objects to teach are named {source.name!r}")
+        taught.add((source.name, source.resting_pose))
+    clashes = [entry for entry in entries if (entry.name, entry.resting_pose) in taught]
+    if clashes and not replace:
+        raise NextviewError(
+            f"{clashes[0].name!r} is already in the library; overwrite it with --replace, "
+            "or add another resting pose with --pose"
+        )
+    return clashes
+
+
+@attrs.frozen
+class _Checked:
+    source: Source  # with its surface read or built
+    shape: Arrays | None  # analysed before it is stored, so that the library never holds a surface that cannot be used
+    note: Advice | None
+
+
+def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Checked:
+    files = [photo for photo in source.photos.values() if isinstance(photo, Path)]
+    with ThreadPoolExecutor(2) as pool:  # decoding releases the GIL
+        shapes = pool.map(lambda file: read_image(file, long_side=128).shape, files)
+        aspects = sorted((shape[1] / shape[0], file) for file, shape in zip(files, shapes, strict=True))
+    for aspect, file in aspects:
+        usual, other = aspects[len(aspects) // 2]
+        if abs(aspect / usual - 1) > 0.03:
+            raise NextviewError(f"{file} has another shape than {other.name}; turn it, crop it alike, or remove it")
+    if isinstance(source.empty_table, Path):
+        read_image(source.empty_table, long_side=64)
+    surface, note = source.surface_m(units)
+    if surface is None and source.frames:
+        turned = {angle - reference_yaw_deg: frame for angle, frame in source.frames.items()}
+        surface = cleaned(geometry.surface_from_spin(turned, source.world_from_camera), source.name)
+    if surface is None and not source.photos:
+        raise NextviewError(f"{source.name!r} has no photos and no surface to teach")
+    where = source.surface if isinstance(source.surface, Path) else source.name
+    shape = geometry.analyse(surface, where) if surface else None
+    advice = Advice((source.name,), note) if note else None
+    return _Checked(attrs.evolve(source, surface=surface, frames={}), shape, advice)
+
+
+def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:
+    files: dict[str, Path | bytes] = {}
+
+    def keep(stem: str, photo: Path | bytes) -> str:
+        file = stem + (photo.suffix.lower() if isinstance(photo, Path) else ".png")
+        files[file] = photo
+        return file
+
+    turned = {round((angle - reference_yaw_deg) % 360, 4) % 360: photo for angle, photo in source.photos.items()}
+    photos = tuple(Photo(keep(f"{angle:07.3f}", turned[angle]), angle) for angle in sorted(turned))
+    empty_table = keep("empty", source.empty_table) if source.empty_table else None
+    surface = None
+    if isinstance(source.surface, Surface):
+        files[surface := "surface.npz"] = source.surface.encode()
+    return change.add(Entry("0", source.name, source.resting_pose, photos, empty_table, surface), files)

@@ -1,0 +1,83 @@
+"""Turns a method's name, and a user's changes to it, into plugins with validated settings."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from nextview.base.errors import NextviewError
+from nextview.base.settings import unknown_name
+from nextview.plugin.registry import Kind, Method, Plugin, Registry
+
+PARTS: tuple[Kind, ...] = ("tracker", "likelihood", "planner", "refiner")
+
+
+@attrs.frozen
+class MethodChoice:
+    """A method, with changes laid out as in a config.
+
+    {"planner": {"name": "sweep"}} swaps a part, {"likelihood": {"p_c": 0.6}} changes a setting, and
+    {"extractor": {"sift": {...}}} changes an extractor's settings.
+    """
+
+    name: str = "default"
+    changes: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
+    folder: Path = Path()  # what paths among the changes are relative to
+
+    @classmethod
+    def parse(cls, name: str, assignments: Iterable[str] = (), **parts: str | None) -> "MethodChoice":
+        """From the command line: `parts` such as planner="sweep", and assignments such as "likelihood.p_c=0.6"."""
+        swaps = [f"{kind}.name={json.dumps(part)}" for kind, part in parts.items() if part]
+        changes = parse_assignments([*swaps, *assignments])
+        for kind, table in changes.items():
+            tables = table.values() if kind == "extractor" and isinstance(table, dict) else [table]
+            if not all(isinstance(each, dict) for each in tables):
+                raise NextviewError(f"a change to {kind} should read PART.KEY=VALUE or extractor.NAME.KEY=VALUE")
+        return cls(name, changes)
+
+    def resolve(self, registry: Registry, sensor: str = "colour") -> tuple[Method, dict[Kind, tuple[Plugin, Any]]]:
+        """The method, and each of its parts with its settings. Builds nothing, so it serves as a quick check."""
+        method = registry.method(self.name, sensor)
+        for kind in self.changes:
+            if kind not in (*PARTS, "extractor"):
+                raise unknown_name("part of a method", kind, (*PARTS, "extractor"))
+        for name, values in self.changes.get("extractor", {}).items():
+            registry.plugin("extractor", name).configure(values, self.folder, f"extractor.{name}")
+        parts = {}
+        for kind in PARTS:
+            values = dict(self.changes.get(kind, {}))
+            name = values.pop("name", getattr(method, kind))
+            if name is not None:
+                plugin = registry.plugin(kind, str(name))
+                preset = method.settings.get(kind, {}) if name == getattr(method, kind) else {}
+                parts[kind] = plugin, plugin.configure({**preset, **values}, self.folder)
+            elif values:
+                raise NextviewError(f"method {method.name!r} has no {kind}; choose one with {kind}.name")
+        return method, parts
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Nested tables, from dotted KEY=VALUE as typed on the command line. A later one overrides an earlier."""
+    tables: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        *steps, last = key.strip().split(".")
+        if not equals:
+            raise NextviewError(f"{assignment!r} should read KEY=VALUE")
+        table = tables
+        for step in steps:
+            if not isinstance(table := table.setdefault(step, {}), dict):
+                raise NextviewError(f"{assignment!r} takes {step} for a table, but it was given a value")
+        table[last] = _value(text)
+    return tables
+
+
+def _value(text: str) -> Any:
+    """TOML, or else plain text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
