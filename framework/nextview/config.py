@@ -57,6 +57,7 @@ class Config:
     tracker: Table = setting(attrs.Factory(dict), doc="`name` swaps the method's tracker; other keys are its settings.")
     likelihood: Table = setting(attrs.Factory(dict), doc="The same, for the likelihood.")
     planner: Table = setting(attrs.Factory(dict), doc="The same, for the planner.")
+    matcher: Table = setting(attrs.Factory(dict), doc="The same, for the matcher.")
     refiner: Table = setting(attrs.Factory(dict), doc="The same, for the refiner.")
     extractor: Mapping[str, Table] = setting(
         attrs.Factory(dict), doc="[extractor.NAME] holds that extractor's settings."

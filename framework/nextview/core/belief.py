@@ -104,6 +104,14 @@ class Belief:
             return Verdict("unknown" if answer == UNKNOWN else "empty", None, confidence, hypothesis)
         return Verdict("identified", self.hypotheses.names[answer], confidence, hypothesis)
 
+    def leader(self) -> Verdict | None:
+        """The likeliest object, however unlikely; None if the table has no row for any."""
+        objects = self.hypotheses.objects
+        rows = np.flatnonzero(objects >= 0)
+        if not len(rows):
+            return None
+        return self.verdict(int(rows[np.lexsort((self.log_p[rows], self.answers[objects[rows]]))[-1]]))
+
     def rows_like(self, hypothesis: int) -> Ints:
         """The rows with the same object, in the same resting pose."""
         table = self.hypotheses
@@ -137,6 +145,8 @@ class Track:
     sightings: list[Sighting] = attrs.Factory(list)  # those already in the belief
     state: TrackState = "seen"
     memory: dict[Any, Any] = attrs.Factory(dict)  # for plugins; cleared when the sightings are scored again
+    prior: Belief = attrs.Factory(lambda track: track.belief, takes_self=True)  # before any sighting
+    sure_views: int = 0  # how many of the latest sightings in a row left the name sure
 
     @property
     def decided(self) -> bool:

@@ -1,4 +1,4 @@
-"""The five perception extension points, and what passes between them. Camera and Positioner are in `rig`."""
+"""The six perception extension points, their optional parts, and what passes between them. Devices are in `rig`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, runtime_checkable
@@ -7,10 +7,15 @@ import attrs
 import numpy as np
 
 from nextview.base.arrays import Bools, Floats, Ints
+from nextview.base.errors import SceneChanged as SceneChanged  # a stage raises it to start the run again
 from nextview.core.belief import Hypotheses, Track
+from nextview.core.matches import Match
 from nextview.core.messages import Overlay, Request
 from nextview.core.views import Frame, Region, Setup, Sighting, Viewpoint
 from nextview.library.store import Entry
+
+YAW_TOLERANCE_DEG = 15.0  # what the defaults promise of a yaw, and what presenting a part needs
+VIEWS_FOR_YAW = 3  # that a run spends on the yaw alone, unless the request sets a tolerance
 
 
 @attrs.frozen(eq=False)
@@ -36,6 +41,7 @@ class State:
     refused: list[Viewpoint] = attrs.Factory(list)
     memory: dict[Any, Any] = attrs.Factory(dict)  # for plugins; lasts for the run
     restarts: int = 0  # how often the scene has changed in this run
+    yaw_tolerance_deg: float | None = None  # the request's, or else the method's; a yaw that is given keeps to it
 
     @property
     def allowed(self) -> Bools:
@@ -55,8 +61,16 @@ class State:
         return [track for track in self.tracks.values() if not track.decided]
 
     def sure(self, track: Track) -> bool:
-        """The threshold stop, max P(o) > tau, with tau = 1 - max_error."""
+        """The threshold stop, max P(o) > tau, with tau = 1 - max_error. A few more views may go to the yaw."""
+        return self.posed(track) or (self.answered(track) and track.sure_views > VIEWS_FOR_YAW)
+
+    def answered(self, track: Track) -> bool:
+        """Whether a `Decide` now would give an answer, though perhaps with no yaw."""
         return track.belief.error(self.request.yaw_tolerance_deg) < self.max_error
+
+    def posed(self, track: Track) -> bool:
+        """Whether the answer is sure, and so is its yaw."""
+        return track.belief.error(self.yaw_tolerance_deg) < self.max_error
 
 
 @attrs.frozen
@@ -109,6 +123,16 @@ class Extractor(Protocol):
 
 
 @runtime_checkable
+class Matcher(Protocol):
+    @property
+    def gives(self) -> type[Match]:
+        """The class of its matches: `Match`, or a subclass."""
+
+    def match(self, sighting: Sighting, state: State) -> Iterable[Match]:
+        """The entries that the sighting may show, each with its pose and place."""
+
+
+@runtime_checkable
 class Likelihood(Protocol):
     def hypotheses(self, state: State) -> Hypotheses:
         """The table that a new track starts with."""
@@ -127,6 +151,31 @@ class Planner(Protocol):
 class Refiner(Protocol):
     def refine(self, track: Track, hypothesis: int, state: State) -> Estimate:
         """A continuous pose near one hypothesis."""
+
+
+@runtime_checkable
+class Bounding(Protocol):
+    """A tracker that knows where the camera must not go. Such a viewpoint counts as refused, and no move is made."""
+
+    def permits(self, viewpoint: Viewpoint) -> bool: ...
+
+
+@runtime_checkable
+class Cumulative(Protocol):
+    """A likelihood that weighs a whole run at once."""
+
+    @property
+    def cumulative(self) -> bool:
+        """If true, `score` gives log P(this sighting and the track's earlier ones | hypothesis)."""
+
+
+@runtime_checkable
+class Anticipating(Protocol):
+    """A planner that will ask for observation models."""
+
+    @property
+    def needs_observation_model(self) -> bool:
+        """If true, a model that the likelihood cannot supply is learnt at the start, and not during the first run."""
 
 
 @runtime_checkable

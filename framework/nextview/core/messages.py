@@ -30,10 +30,17 @@ class Request:
         None, doc="The accepted chance of a wrong answer. Left out, the method's own.", low=1e-6, high=0.5
     )
     yaw_tolerance_deg: float | None = setting(
-        None, doc="With this, a yaw that is further out counts as a wrong answer.", low=1, high=180
+        None,
+        doc="With this, a yaw that is further out counts as a wrong answer; 180 asks for the name alone. Left out, "
+        "the default method gives a yaw only if it is sure to be within 15 degrees.",
+        low=1,
+        high=180,
     )
     present_yaw_deg: float | None = setting(
-        None, doc="End by turning the object until it shows this taught angle.", low=-360, high=360
+        None,
+        doc="End by turning the object until it shows this taught angle. Implies a `yaw_tolerance_deg` of 15.",
+        low=-360,
+        high=360,
     )
     max_views: int | None = setting(None, doc="Answer after this many views, undecided if need be.", low=1)
     timeout_s: float | None = setting(None, doc="Start no further view after this long.", low=0)
@@ -89,6 +96,16 @@ class BeliefReport:
 
 
 @attrs.frozen
+class Guess:
+    """The likeliest object of an undecided track. `max_error` does not cover it."""
+
+    object: str = setting(doc="The object's name.")
+    confidence: float = setting(doc="The probability that it is this object.")
+    yaw_deg: float | None = setting(None, doc="Its likeliest yaw.")
+    pose: tuple[tuple[float, ...], ...] | None = setting(None, doc="For meshes, its likeliest pose.")
+
+
+@attrs.frozen
 class Decision:
     """The answer for one track."""
 
@@ -100,7 +117,9 @@ class Decision:
         doc="The probability that this outcome and object are right. If `undecided`, it is that of the likeliest "
         "answer, which was withheld: an object, `unknown` or `empty`. It can be high, so test `outcome` first."
     )
-    yaw_deg: float | None = setting(None, doc="For photos, the taught angle that the view at table angle 0 shows.")
+    yaw_deg: float | None = setting(
+        None, doc="For photos, the taught angle that the view at table angle 0 shows. Null if it is not sure."
+    )
     pose: tuple[tuple[float, ...], ...] | None = setting(None, doc="For meshes, 4x4 rows: world from the mesh's frame.")
     views: tuple[float, ...] = setting((), doc="The table angles, or frame numbers, of every view, in order.")
     travel_deg: float = setting(0.0, doc="How far the run turned.")
@@ -115,3 +134,4 @@ class Decision:
     offset_m: tuple[float, ...] | None = setting(None, doc="On a calibrated turntable, x and y from the axis.")
     table_deg: float | None = setting(None, doc="The table's angle when the run ended.")
     presented_yaw_deg: float | None = setting(None, doc="With `present_yaw_deg`, the taught angle now showing.")
+    guess: Guess | None = setting(None, doc="If `undecided`, the likeliest object.")

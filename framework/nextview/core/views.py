@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from nextview.base.arrays import Bools, Floats, Floats32, Image, wrap_deg
+from nextview.core.matches import Match
 from nextview.geometry.transforms import turn_z
 
 T = TypeVar("T")
@@ -106,6 +107,7 @@ class Region:
     mask: Bools | None = None  # (H, W); None is the whole frame
     points_m: Floats32 | None = None  # (N, 3), in the world
     absorbs: tuple[int, ...] = ()  # open tracks that have turned out to be parts of this one
+    matches: tuple[Match, ...] | None = None  # this region's share, from a tracker that splits a frame by its matches
 
 
 @attrs.frozen(eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from nextview.base.arrays import Floats
 from nextview.core.belief import EMPTY, UNKNOWN, Track, Verdict
 from nextview.core.contracts import Estimate, State
-from nextview.core.messages import BeliefReport, Decision, Overlay, Request
+from nextview.core.messages import BeliefReport, Decision, Guess, Overlay, Request
 from nextview.core.views import Viewpoint
 from nextview.library.store import Library
 
@@ -39,10 +39,39 @@ def belief_report(
     )
 
 
-def decision(track: Track, verdict: Verdict, estimate: Estimate | None, request: Request, library: Library) -> Decision:
-    """The decision for a track. Without a refiner's `estimate`, the pose is the hypothesis's own."""
-    table, row = track.belief.hypotheses, verdict.hypothesis
-    answer = Decision(
+def decision(track: Track, verdict: Verdict, estimate: Estimate, request: Request, library: Library) -> Decision:
+    table, row, answer = track.belief.hypotheses, verdict.hypothesis, _unposed(track, verdict)
+    if verdict.object is None:
+        return answer
+    posed = guess(verdict, estimate)
+    return attrs.evolve(
+        answer,
+        yaw_deg=posed.yaw_deg,
+        yaw_sd_deg=None if estimate.yaw_sd_deg is None else round(float(estimate.yaw_sd_deg), 2),
+        pose=posed.pose,
+        symmetry=None if table.symmetry is None else int(table.symmetry[row]),
+        resting_pose=None if table.entries is None else library.entries[table.entries[row]].resting_pose,
+        of_interest=request.interest is None or verdict.object in request.interest,
+    )
+
+
+def undecided(track: Track, likeliest: Guess | None) -> Decision:
+    return attrs.evolve(_unposed(track, track.belief.verdict()), outcome="undecided", object=None, guess=likeliest)
+
+
+def guess(verdict: Verdict, estimate: Estimate) -> Guess:
+    assert verdict.object is not None
+    yaw_deg, pose = estimate.yaw_deg, estimate.world_from_object
+    return Guess(
+        verdict.object,
+        round(verdict.confidence, 6),
+        None if yaw_deg is None else round(float(yaw_deg) % 360, 2) % 360,
+        None if pose is None else tuple(map(tuple, pose.round(6).tolist())),
+    )
+
+
+def _unposed(track: Track, verdict: Verdict) -> Decision:
+    return Decision(
         source="",
         track=track.id,
         outcome=verdict.outcome,
@@ -50,23 +79,6 @@ def decision(track: Track, verdict: Verdict, estimate: Estimate | None, request:
         confidence=round(verdict.confidence, 6),
         candidates=track.belief.top(3),
         position_m=_metres(track.position_m),
-    )
-    if verdict.object is None:
-        return answer
-    if estimate is None:
-        yaw_deg = None if np.isnan(table.yaw_deg[row]) else table.yaw_deg[row]
-        estimate = Estimate(yaw_deg, None, None if table.poses is None else table.poses[row])
-    pose = estimate.world_from_object
-    if pose is not None and np.isnan(pose).any():
-        pose = None
-    return attrs.evolve(
-        answer,
-        yaw_deg=None if estimate.yaw_deg is None else round(float(estimate.yaw_deg) % 360, 2) % 360,
-        yaw_sd_deg=None if estimate.yaw_sd_deg is None else round(float(estimate.yaw_sd_deg), 2),
-        pose=None if pose is None else tuple(map(tuple, pose.round(6).tolist())),
-        symmetry=None if table.symmetry is None else int(table.symmetry[row]),
-        resting_pose=None if table.entries is None else library.entries[table.entries[row]].resting_pose,
-        of_interest=request.interest is None or verdict.object in request.interest,
     )
 
 

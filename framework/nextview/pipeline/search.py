@@ -1,15 +1,20 @@
 """The perception half of the loop: locate, score, update the belief, plan, decide. No I/O."""
 
 import functools
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import attrs
 import numpy as np
 
 from nextview.base.errors import NextviewError, PluginError, SceneChanged
-from nextview.core.belief import Belief, Hypotheses, Track
+from nextview.core.belief import Belief, Hypotheses, Track, Verdict
 from nextview.core.contracts import (
+    YAW_TOLERANCE_DEG,
+    Anticipating,
+    Bounding,
+    Cumulative,
     Decide,
+    Estimate,
     Explaining,
     Likelihood,
     Move,
@@ -35,13 +40,6 @@ _MAX_RESTARTS = 3
 _MAX_REFUSALS = 1000
 _SEEING: tuple[Kind, ...] = ("tracker", "likelihood")
 _CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
-
-
-@runtime_checkable
-class Bounding(Protocol):
-    """A tracker that knows where the camera must not go. Such a viewpoint counts as refused, and no move is made."""
-
-    def permits(self, viewpoint: Viewpoint) -> bool: ...
 
 
 @attrs.frozen
@@ -76,7 +74,8 @@ class Recogniser:
             needed = "meshes" if self.method.sensor == "depth" else "photos"
             raise NextviewError(f"method {choice.name!r} needs objects taught from {needed}; {library.path} has none")
         self.library = library
-        context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready)
+        matcher = parts.pop("matcher", None)
+        context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready, matcher)
         self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
         built = {kind: plugin.build(settings, context) for kind, (plugin, settings) in parts.items()}
         for kind, part in built.items():
@@ -90,13 +89,14 @@ class Recogniser:
         self._learn = functools.partial(
             LearntModel,
             library,
-            (seeing, choice.changes.get("extractor")),
+            (seeing, choice.changes.get("extractor"), matcher and (str(matcher[0]), matcher[1])),
             functools.partial(_judge, library, choice, has_depth, registry),
             self.method.sensor == "depth",
         )
         if (
             ready
-            and getattr(self.planner, "needs_observation_model", False)
+            and isinstance(self.planner, Anticipating)
+            and self.planner.needs_observation_model
             and not isinstance(self.likelihood, Predicting)
         ):
             _ = self.learnt_model
@@ -124,7 +124,16 @@ class Search:
     def __init__(self, recogniser: Recogniser, setup: Setup, request: Request) -> None:
         self._parts = recogniser
         self._decisions: dict[int, Decision] = {}
-        self.state = State(setup, request, request.max_error or recogniser.method.max_error, self._observation_model)
+        self._cumulative = isinstance(recogniser.likelihood, Cumulative) and recogniser.likelihood.cumulative
+        if request.present_yaw_deg is not None:
+            request = request.over(Request(yaw_tolerance_deg=YAW_TOLERANCE_DEG))
+        self.state = State(
+            setup,
+            request,
+            request.max_error or recogniser.method.max_error,
+            self._observation_model,
+            yaw_tolerance_deg=request.yaw_tolerance_deg or recogniser.method.yaw_tolerance_deg,
+        )
 
     def begin(self) -> Step:
         layout = self.state.setup.layout
@@ -187,10 +196,12 @@ class Search:
             if isinstance(likelihood, Proposing) and (
                 (proposed := self._call("likelihood", likelihood.propose, sightings[0], track)) is not None
             ):
-                sightings = track.sightings + sightings
-                track.belief, track.sightings, track.memory = self._prior(proposed), [], {}
+                track.prior = track.belief = self._prior(proposed)
+                if not self._cumulative:
+                    sightings, track.sightings, track.memory = track.sightings + sightings, [], {}
             for sighting in sightings:
                 self._score(sighting, track)
+            track.sure_views = track.sure_views + 1 if self.state.answered(track) else 0
             seen.append(track)
         return seen
 
@@ -200,7 +211,8 @@ class Search:
 
     def _score(self, sighting: Sighting, track: Track) -> None:
         scores = self._call("likelihood", self._parts.likelihood.score, sighting, track)
-        track.belief = track.belief.updated(checks.scores(self._parts.plugins["likelihood"], scores, track.belief))
+        before = track.prior if self._cumulative else track.belief
+        track.belief = before.updated(checks.scores(self._parts.plugins["likelihood"], scores, before))
         track.sightings.append(sighting)
 
     def _observation_model(self, track: Track) -> ObservationModel:
@@ -256,14 +268,23 @@ class Search:
         return checks.overlay(self._parts.plugins["likelihood"], overlay)
 
     def _decide(self, action: Decide) -> None:
-        track, refiner = self.state.tracks[action.track], self._parts.refiner
-        verdict = track.belief.verdict(action.hypothesis)
-        if action.hypothesis is None and not self.state.sure(track):
-            verdict = attrs.evolve(verdict, outcome="undecided", object=None)
-        estimate = None
-        if verdict.object is not None and refiner:
-            estimate = self._call("refiner", refiner.refine, track, verdict.hypothesis)
-            checks.estimate(self._parts.plugins["refiner"], estimate)
-        decision = reports.decision(track, verdict, estimate, self.state.request, self._parts.library)
+        state, track = self.state, self.state.tracks[action.track]
+        verdict, forced = track.belief.verdict(action.hypothesis), action.hypothesis is not None
+        if not (forced or state.answered(track)):
+            leader = track.belief.leader()
+            decision = reports.undecided(track, leader and reports.guess(leader, self._estimate(track, leader)))
+        else:
+            posed = verdict.object is not None and (forced or state.posed(track))
+            estimate = self._estimate(track, verdict) if posed else Estimate()
+            decision = reports.decision(track, verdict, estimate, state.request, self._parts.library)
         track.state = "of interest" if decision.of_interest else "other"
         self._decisions[track.id] = decision
+
+    def _estimate(self, track: Track, verdict: Verdict) -> Estimate:
+        """Without a refiner, the pose is the hypothesis's own."""
+        if refiner := self._parts.refiner:
+            estimate = self._call("refiner", refiner.refine, track, verdict.hypothesis)
+            return checks.estimate(self._parts.plugins["refiner"], estimate)
+        table, row = track.belief.hypotheses, verdict.hypothesis
+        pose = None if table.poses is None or np.isnan(table.poses[row]).any() else table.poses[row]
+        return Estimate(None if np.isnan(table.yaw_deg[row]) else table.yaw_deg[row], None, pose)

@@ -11,10 +11,12 @@ from nextview.base.errors import PluginError
 from nextview.core.belief import EMPTY, Belief, Hypotheses
 from nextview.core.contracts import Decide, Estimate, Move, ObservationModel, State
 from nextview.core.features import Cells, Keypoints
+from nextview.core.matches import Match
 from nextview.core.messages import Overlay
 from nextview.core.views import Frame, Layout, Region, Viewpoint
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Match)
 
 _DTYPES = {"numbers": "biuf", "whole numbers": "iu", "booleans": "b"}
 
@@ -98,6 +100,25 @@ def features(who: object, value: object, gives: type[T]) -> T:
         array(who, "angle_deg", found.angle_deg, count)
         array(who, "descriptors", found.descriptors, count, None, finite=False)
     return instance(who, value, gives)
+
+
+def match(who: object, value: object, gives: type[M], entries: int) -> M:
+    found = instance(who, value, gives)
+    _number(who, "a match's entry", found.entry, "whole numbers")
+    if not 0 <= found.entry < entries:
+        raise PluginError(f"{who} matched entry {found.entry}, which the library does not have")
+    _number(who, "a match's score", found.score)
+    if found.shows_deg is not None:
+        _number(who, "shows_deg", found.shows_deg)
+    if found.box is not None:
+        box = array(who, "a match's box", np.asarray(found.box), 4)
+        if (box[2:] <= box[:2]).any():
+            raise PluginError(f"{who} returned a box with no area; give its left, top, right and bottom")
+    if found.world_from_object is not None:
+        array(who, "world_from_object", found.world_from_object, 4, 4)
+    if found.parts is not None or found.agreement is not None:
+        array(who, "agreement", found.agreement, len(array(who, "parts", found.parts, None, 2)))
+    return found
 
 
 def hypotheses(who: object, value: object) -> Hypotheses:

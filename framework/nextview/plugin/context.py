@@ -2,21 +2,23 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import attrs
 
-from nextview.base.errors import NextviewError, PluginError
+from nextview.base.errors import NextviewError, PluginError, SceneChanged
 from nextview.base.images import read_image
-from nextview.core.contracts import Extractor
+from nextview.core.contracts import Extractor, Matcher, State
+from nextview.core.matches import Match
 from nextview.core.views import Frame, Sighting, Viewpoint
 from nextview.library.store import Arrays, Entry, Library
 from nextview.plugin import checks
 from nextview.plugin.registry import FAILURES, Plugin, Registry
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Match)
 
 
 def call(plugin: Plugin, function: Callable[..., T], *arguments: object, passing: type[Exception] = NextviewError) -> T:
@@ -65,12 +67,34 @@ class Features(Generic[T]):
 
 
 @attrs.frozen(eq=False)
+class Matches(Generic[M]):
+    """The method's matcher, asked once for each sighting."""
+
+    plugin: Plugin
+    matcher: Matcher
+    _library: Library
+
+    def of(self, sighting: Sighting, state: State) -> tuple[M, ...]:
+        """Best first. If the tracker has shared a frame's matches out among regions, the sighting's share."""
+        if sighting.region.matches is not None:
+            return cast(tuple[M, ...], sighting.region.matches)
+        return sighting.once(Matches, lambda: self.checked(lambda: self.matcher.match(sighting, state)))
+
+    def checked(self, find: Callable[[], Iterable[Match]]) -> tuple[M, ...]:
+        """What a call into the matcher gives, best first. A failure names the plugin."""
+        found = call(self.plugin, lambda: list(find()), passing=SceneChanged)
+        found = [checks.match(self.plugin, each, self.matcher.gives, len(self._library.entries)) for each in found]
+        return cast(tuple[M, ...], tuple(sorted(found, key=lambda each: -each.score)))
+
+
+@attrs.frozen(eq=False)
 class Context:
     library: Library
     registry: Registry = attrs.Factory(Registry.installed)
     _extractor_settings: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
     _folder: Path = Path()
     for_runs: bool = True  # False when a plugin is built only for its advice, and so need not warm up
+    _matcher: tuple[Plugin, Any] | None = None  # with its settings
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -92,6 +116,18 @@ class Context:
             raise PluginError(f"{plugin} gives {gives.__name__}, but {needs.__name__} are needed here")
         key = f"{plugin.package} {plugin.name} {code_digest(built)} {settings!r}"
         return Features(plugin, key, gives, built, self.library)
+
+    def matches(self, needs: type[M]) -> Matches[M]:
+        """The method's matcher, which must give matches of the class `needs`."""
+        if self._matcher is None:
+            raise PluginError("the method has no matcher; choose one with matcher.name")
+        plugin, settings = self._matcher
+        built = self.shared("matcher", lambda: plugin.build(settings, self))
+        if not isinstance(built, Matcher) or not isinstance(built.gives, type):
+            raise PluginError(f"{plugin} is not a Matcher: it needs `match`, and a class of `Match` as `gives`")
+        if not issubclass(built.gives, needs):
+            raise PluginError(f"{plugin} gives {built.gives.__name__}, but {needs.__name__} is needed here")
+        return Matches(plugin, built, self.library)
 
 
 def code_digest(part: object) -> str:

@@ -12,7 +12,13 @@ from nextview.base.errors import NextviewError
 from nextview.base.settings import unknown_name
 from nextview.plugin.registry import Kind, Method, Plugin, Registry
 
-PARTS: tuple[Kind, ...] = ("tracker", "likelihood", "planner", "refiner")
+PARTS: tuple[Kind, ...] = (
+    "tracker",
+    "likelihood",
+    "planner",
+    "refiner",
+    "matcher",
+)
 
 
 @attrs.frozen
@@ -46,13 +52,16 @@ class MethodChoice:
                 raise unknown_name("part of a method", kind, (*PARTS, "extractor"))
         for name, values in self.changes.get("extractor", {}).items():
             registry.plugin("extractor", name).configure(values, self.folder, f"extractor.{name}")
-        parts = {}
+        parts: dict[Kind, tuple[Plugin, Any]] = {}
         for kind in PARTS:
             values = dict(self.changes.get(kind, {}))
-            name = values.pop("name", getattr(method, kind))
+            own = getattr(method, kind)
+            if kind == "matcher":
+                own = own or parts["likelihood"][0].matcher or parts["tracker"][0].matcher
+            name = values.pop("name", own)
             if name is not None:
                 plugin = registry.plugin(kind, str(name))
-                preset = method.settings.get(kind, {}) if name == getattr(method, kind) else {}
+                preset = method.settings.get(kind, {}) if name == own else {}
                 parts[kind] = plugin, plugin.configure({**preset, **values}, self.folder)
             elif values:
                 raise NextviewError(f"method {method.name!r} has no {kind}; choose one with {kind}.name")

@@ -17,7 +17,7 @@ from nextview.base.errors import NextviewError, PluginError
 from nextview.base.logs import get_logger
 from nextview.base.settings import NoSettings, structure, unknown_name
 
-Kind = Literal["camera", "positioner", "tracker", "extractor", "likelihood", "planner", "refiner"]
+Kind = Literal["camera", "positioner", "tracker", "extractor", "matcher", "likelihood", "planner", "refiner"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 FAILURES = Exception, SystemExit  # a plugin that calls sys.exit must not end the program that loads it
@@ -42,6 +42,7 @@ class Plugin:
     settings: type | str = NoSettings
     summary: str = ""
     package: str = ""  # the distribution, filled in by the registry
+    matcher: str | None = None  # the matcher that it works from, unless the method or the user names another
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name!r} (from {self.package})"
@@ -100,6 +101,8 @@ class Method:
     settings: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)  # by kind, such as {"planner": {...}}
     summary: str = ""
     package: str = ""
+    matcher: str | None = None  # left out, the one that its likelihood or tracker names
+    yaw_tolerance_deg: float | None = None  # a yaw that may be further out is withheld, unless a request sets its own
 
     @property
     def kind(self) -> str:
