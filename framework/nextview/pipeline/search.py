@@ -272,7 +272,9 @@ class Search:
         verdict, forced = track.belief.verdict(action.hypothesis), action.hypothesis is not None
         if not (forced or state.answered(track)):
             leader = track.belief.leader()
-            decision = reports.undecided(track, leader and reports.guess(leader, self._estimate(track, leader)))
+            decision = reports.undecided(
+                track, reports.guess(leader, self._estimate(track, leader)) if leader else None
+            )
         else:
             posed = verdict.object is not None and (forced or state.posed(track))
             estimate = self._estimate(track, verdict) if posed else Estimate()
