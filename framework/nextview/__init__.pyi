@@ -33,10 +33,12 @@ from .core.contracts import Anticipating as Anticipating
 from .core.contracts import Bounding as Bounding
 from .core.contracts import Cumulative as Cumulative
 from .core.contracts import Decide as Decide
+from .core.contracts import Drawing as Drawing
 from .core.contracts import Estimate as Estimate
 from .core.contracts import Explaining as Explaining
 from .core.contracts import Extractor as Extractor
 from .core.contracts import Likelihood as Likelihood
+from .core.contracts import Masking as Masking
 from .core.contracts import Matcher as Matcher
 from .core.contracts import Move as Move
 from .core.contracts import ObservationModel as ObservationModel

@@ -1,12 +1,12 @@
 """The six perception extension points, their optional parts, and what passes between them. Devices are in `rig`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import attrs
 import numpy as np
 
-from nextview.base.arrays import Bools, Floats, Ints
+from nextview.base.arrays import Bools, Floats, Image, Ints
 from nextview.base.errors import SceneChanged as SceneChanged  # a stage raises it to start the run again
 from nextview.core.belief import Hypotheses, Track
 from nextview.core.matches import Match
@@ -199,6 +199,22 @@ class Explaining(Protocol):
 
     def explain(self, track: Track, state: State) -> Overlay | None:
         """The evidence in the track's last sighting."""
+
+
+@runtime_checkable
+class Drawing(Protocol):
+    """A likelihood that can picture a whole run."""
+
+    def draw(self, state: State) -> Iterable[Image]:
+        """RGB pictures, one for each view."""
+
+
+@runtime_checkable
+class Masking(Protocol):
+    """A likelihood that tells the object from the backdrop in the taught photos."""
+
+    def masks(self, entry: Entry) -> Mapping[float, Bools]:
+        """By angle, for the photos that it uses. Each covers its whole photo, though it may have fewer pixels."""
 
 
 @runtime_checkable
