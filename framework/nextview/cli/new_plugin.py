@@ -17,6 +17,7 @@ _EXAMPLES: dict[Kind, tuple[str, str]] = {  # the class in each starter, and wha
     "positioner": ("SteppedTable", "A turntable that is stepped in software."),
     "tracker": ("Foreground", "Whatever differs from the backdrop."),
     "extractor": ("ColourCells", "The colour and the edges of each cell."),
+    "matcher": ("Similarity", "Keypoints that agree on a shift, a turn and a scale."),
     "likelihood": ("Matches", "Counts the keypoints that match each taught photo."),
     "planner": ("Spread", "The view furthest from those taken, for its cost."),
     "refiner": ("Parabola", "The top of a parabola through the belief's peak."),

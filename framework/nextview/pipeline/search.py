@@ -76,6 +76,7 @@ class Recogniser:
         self.library = library
         matcher = parts.pop("matcher", None)
         context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready, matcher)
+        self.context = context
         self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
         built = {kind: plugin.build(settings, context) for kind, (plugin, settings) in parts.items()}
         for kind, part in built.items():

@@ -11,6 +11,7 @@ from nextview.testing.devices import CameraSuite, PositionerSuite  # noqa: E402
 from nextview.testing.perception import (  # noqa: E402
     ExtractorSuite,
     LikelihoodSuite,
+    MatcherSuite,
     PlannerSuite,
     RefinerSuite,
     TrackerSuite,
@@ -21,6 +22,7 @@ __all__ = [
     "CameraSuite",
     "ExtractorSuite",
     "LikelihoodSuite",
+    "MatcherSuite",
     "PlannerSuite",
     "PositionerSuite",
     "RefinerSuite",

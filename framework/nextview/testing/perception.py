@@ -1,4 +1,4 @@
-"""What every tracker, extractor, likelihood, planner and refiner must do. Subclass a suite under a name with Test:
+"""What every tracker, extractor, matcher, likelihood, planner and refiner must do. Subclass a suite, named with Test:
 
 class TestMyPlanner(PlannerSuite):
     plugin = Plugin("planner", "mine", MyPlanner, MySettings)
@@ -7,16 +7,18 @@ The plugin runs in the real loop, which checks the type, shape and range of all 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 import pytest
 
-from nextview.base.arrays import wrap_deg
+from nextview.base.arrays import Floats, wrap_deg
 from nextview.base.images import read_image
+from nextview.core.belief import UNKNOWN
 from nextview.core.contracts import Decide, Move, State
+from nextview.core.matches import Match
 from nextview.core.messages import Request
 from nextview.core.views import Frame, Sighting, Viewpoint
 from nextview.pipeline.search import Recogniser
@@ -28,6 +30,9 @@ from nextview.testing.simulated import SimRig, registry_with
 _SHORT = Request(max_views=3)
 _NEAR_DEG = 30.0
 _NEAR_M = 0.05
+_NEAR_OVERLAP = 0.6  # intersection over union
+_CHANGED = 15  # grey levels, well above the simulated noise
+_MATCHED_SCENES = 8
 
 
 def _blank(frame: Frame) -> Frame:
@@ -112,6 +117,83 @@ class _Onward:
         return Move(state.setup.layout.viewpoints[np.where(state.allowed, state.cost_s, np.inf).argmin()], "onward")
 
 
+@attrs.frozen(eq=False)
+class _Found:
+    """A sighting's best match, if that is an object that the scene holds."""
+
+    match: Match
+    truth: list[dict[str, Any]]  # the scene's objects of that name
+    table_deg: float
+    box: Floats | None  # round what the scene's objects cover
+
+    def angle_is_near(self) -> bool:
+        if self.match.shows_deg is None or not self.truth[0].get("symmetry"):
+            return True
+        error_deg = self.match.shows_deg - self.table_deg - self.truth[0]["yaw_deg"]
+        return bool(abs(wrap_deg(error_deg, 360 / self.truth[0]["symmetry"])) < _NEAR_DEG)
+
+    def box_is_near(self) -> bool:
+        if self.match.box is None or self.box is None:
+            return True
+        boxes = np.array([self.match.box, self.box])
+        shared = np.maximum(boxes[:, 2:].min(axis=0) - boxes[:, :2].max(axis=0), 0).prod()
+        return bool(shared / ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1).sum() - shared) > _NEAR_OVERLAP)
+
+    def pose_is_near(self) -> bool:
+        pose = self.match.world_from_object
+        return pose is None or not self.truth[0].get("pose") or _is_near_any(pose, self.truth)
+
+
+def _found(rig: SimRig, recogniser: Recogniser, episode: int) -> Iterator[_Found]:
+    """For each track of a scene's first view."""
+    run = rig.run(recogniser, episode, Request(max_views=1), shadows=False)
+    for sighting in (track.sightings[0] for track in run.state.tracks.values()):
+        best, *_ = *recogniser.context.matches(Match).of(sighting, run.state), Match(UNKNOWN, 0)
+        name = best.entry != UNKNOWN and recogniser.context.library.entries[best.entry].name
+        box = None
+        if best.box is not None and sighting.viewpoint.angle_deg is not None:
+            bare = list[Frame]()
+            rig.run(recogniser, episode, Request(max_views=1), alter=_noting(bare), shadows=False, empty=1)
+            box = _box_of_change(bare[0], sighting.frame)
+        truth = [each for each in run.truth if each["object"] == name]
+        yield _Found(best, truth, sighting.viewpoint.angle_deg or 0, box)
+
+
+def _noting(frames: list[Frame]) -> Callable[[Frame], Frame]:
+    def note(frame: Frame) -> Frame:
+        frames.append(frame)
+        return frame
+
+    return note
+
+
+def _box_of_change(before: Frame, after: Frame) -> Floats:
+    change = np.abs(np.atleast_3d(np.asarray(after.colour, int) - np.asarray(before.colour, int))).max(axis=2)
+    places = np.argwhere(change > _CHANGED)[:, ::-1]
+    return np.ravel([places.min(axis=0) / change.shape[::-1], (places.max(axis=0) + 1) / change.shape[::-1]])
+
+
+def _is_near_any(pose: Any, truths: list[dict[str, Any]]) -> bool:
+    return any(np.linalg.norm(np.subtract(each["pose"], pose)[:3, 3]) < _NEAR_M for each in truths)
+
+
+class MatcherSuite(_PartSuite):
+    """A match's `shows_deg`, `box` and `world_from_object` are checked where it gives them."""
+
+    kind = "matcher"
+
+    def test_its_best_match_is_the_object_as_it_lies(self, rig: SimRig, recogniser: Recogniser) -> None:
+        found = [each for episode in range(_MATCHED_SCENES) for each in _found(rig, recogniser, episode)]
+        right = [each for each in found if each.truth]
+        assert len(right) >= len(found) / 2 > 0, "its best match is mostly another object or none; higher is better"
+        for fault, nears in (
+            ("shows_deg is not the taught angle that the view shows", [each.angle_is_near() for each in right]),
+            ("box is not round the whole object, in the frame's widths and heights", [e.box_is_near() for e in right]),
+            ("world_from_object is far from the truth", [each.pose_is_near() for each in right]),
+        ):
+            assert np.mean(nears) >= 0.5, f"in most matches, {fault}"
+
+
 class LikelihoodSuite(_PartSuite):
     kind = "likelihood"
     method: ClassVar[str | MethodChoice] = MethodChoice("default", {"planner": {"name": "sweep"}})
@@ -171,8 +253,7 @@ class RefinerSuite(_PartSuite):
             for decision in run.decisions:
                 same = [each for each in run.truth if decision.object and each["object"] == decision.object]
                 if same and decision.pose:
-                    apart_m = (np.subtract(each["pose"], decision.pose)[:3, 3] for each in same)
-                    near.append(any(np.linalg.norm(each) < _NEAR_M for each in apart_m))
+                    near.append(_is_near_any(decision.pose, same))
                 elif same and decision.yaw_deg is not None and same[0]["symmetry"]:
                     error_deg = wrap_deg(decision.yaw_deg - same[0]["yaw_deg"], 360 / same[0]["symmetry"])
                     near.append(bool(abs(error_deg) < _NEAR_DEG))

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from nextview import Cells, Estimate, Move, Plugin, Region
-from nextview.starters import extractor, likelihood, planner
-from nextview.testing import ExtractorSuite, LikelihoodSuite, PlannerSuite, RefinerSuite, TrackerSuite
+from nextview.starters import extractor, likelihood, matcher, planner
+from nextview.testing import ExtractorSuite, LikelihoodSuite, MatcherSuite, PlannerSuite, RefinerSuite, TrackerSuite
 
 pytest_plugins = ["nextview.testing.fixtures"]
 
@@ -77,6 +77,27 @@ def test_a_suite_says_what_is_wrong(sim_rig, suite, factory, settings, test, com
     plugin = Plugin(suite.kind, "faulty", factory, *[settings] * bool(settings))
     with pytest.raises(Exception, match=complaint):
         getattr(suite(), f"test_{test}")(sim_rig, sim_rig.recogniser(plugin, suite.method))
+
+
+class TestTheStarterMatcher(MatcherSuite):
+    plugin = Plugin("matcher", "starter", matcher.Similarity, matcher.Settings)
+
+    @pytest.mark.parametrize(
+        ("spoil", "complaint"),
+        [
+            (lambda match: {"entry": (match.entry + 1) % 4}, "another object"),
+            (lambda match: {"shows_deg": match.shows_deg + 90}, "shows_deg"),
+            (lambda match: {"box": tuple(np.multiply(match.box, (1, 0.6, 1, 0.6)))}, "whole object"),
+        ],
+    )
+    def test_the_suite_says_what_is_wrong_with_a_spoilt_one(self, sim_rig, spoil, complaint):
+        class Spoilt(matcher.Similarity):
+            def match(self, sighting, state):
+                return [attrs.evolve(each, **spoil(each)) for each in super().match(sighting, state)]
+
+        recogniser = sim_rig.recogniser(attrs.evolve(self.plugin, factory=Spoilt))
+        with pytest.raises(AssertionError, match=complaint):
+            self.test_its_best_match_is_the_object_as_it_lies(sim_rig, recogniser)
 
 
 class TestAnExtractorThatIgnoresTheFrame(ExtractorSuite):
