@@ -71,7 +71,8 @@ def _panel(rig: RigView) -> Panel:
         style = "red" if done.error else "bold" if done is rig.runs[-1] else ""
         rows += [plain(f"{done.time[11:19]} UTC  {line}", style) for line in _answers(rig, done)]
     title = f"{rig.name}: {condition(rig)}" + (", moving" if rig.online and rig.state and rig.state.moving else "")
-    facts = plain(f"{rig.info.method}, {len(rig.info.objects)} objects") if rig.info else None
+    info = rig.info
+    facts = plain(", ".join((info.method, *info.extractors, f"{len(info.objects)} objects"))) if info else None
     return Panel(Group(*rows), title=plain(title), subtitle=facts, border_style=_COLOURS[condition(rig)])
 
 

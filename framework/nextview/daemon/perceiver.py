@@ -1,13 +1,14 @@
-"""The perception process. It answers pickled calls from its parent, on standard input and output."""
+"""The perception process. It answers calls from its parent, at the address that is its argument."""
 
 import ctypes
+import gc
 import os
-import pickle
 import queue
 import signal
 import sys
 import threading
 from collections.abc import Sequence
+from multiprocessing.connection import Client, Connection
 from typing import Any
 
 from nextview.base import logs
@@ -30,12 +31,23 @@ class Perceiver:
     _recogniser: Recogniser
     _search: Search
 
-    def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> None:
+    def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> tuple[str, ...]:
+        """Returns the names of the method's extractors."""
         # The old one is kept meanwhile, so that a method can take over what it has already loaded.
         vars(self).pop("_search", None)
         self._recogniser = Recogniser(library, choice, has_depth=has_depth)
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()  # so that `end_run` need not walk the modules and the library
+        return self._recogniser.extractors
+
+    def end_run(self) -> None:
+        """A run's state has cycles, which hold its frames. Python counts objects, not bytes, so it is in no hurry."""
+        if vars(self).pop("_search", None):
+            gc.collect()
 
     def begin(self, setup: Setup, request: Request) -> Step:
+        self.end_run()  # of one that was cut short
         self._search = self._recogniser.search(setup, request)
         return self._search.begin()
 
@@ -55,11 +67,11 @@ class Perceiver:
         return teaching.teach(library.path, source, **options).advice
 
 
-def _listen(calls: queue.SimpleQueue[Any]) -> None:
+def _listen(parent: Connection, calls: queue.SimpleQueue[Any]) -> None:
     """In a thread, so that the parent's end is noticed in the middle of a call."""
     try:
         while True:
-            calls.put(pickle.load(sys.stdin.buffer))
+            calls.put(parent.recv())
     finally:
         os._exit(0)
 
@@ -67,10 +79,11 @@ def _listen(calls: queue.SimpleQueue[Any]) -> None:
 def main() -> None:
     if sys.platform == "linux":  # also ends a plugin that is stuck while it holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plugin's prints must not land among the replies
+    parent = Client(sys.argv[1])
+    print("connected", flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # the parent reads to the end; a plugin's prints go to its log
     calls, perceiver = queue.SimpleQueue[Any](), Perceiver()
-    threading.Thread(target=_listen, args=(calls,), daemon=True).start()
+    threading.Thread(target=_listen, args=(parent, calls), daemon=True).start()
     logs.configure(**calls.get(), lazily=True)
     for name, arguments in iter(calls.get, None):
         try:
@@ -81,8 +94,9 @@ def main() -> None:
         except Exception as error:
             logs.get_logger().exception("perception failed")
             reply = NextviewError(f"perception failed: {error!r}")
-        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
-        replies.flush()
+        parent.send(reply)
+        if isinstance(reply, Step) and reply.move is None:
+            perceiver.end_run()
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ class Reporter:
         self._link.publish(topic, self._config.rig, value, key)
         return True
 
-    def info(self, names: tuple[str, ...], layout: Layout | None) -> None:
+    def info(self, names: tuple[str, ...], layout: Layout | None, extractors: tuple[str, ...]) -> None:
         places = tuple(
             m.Place(
                 each.label, None if (pose := each.world_from_camera) is None else tuple(pose[:3, 3].round(4).tolist())
@@ -69,7 +69,8 @@ class Reporter:
             for each in (layout.viewpoints if layout else ())
         )
         config = self._config
-        self.say(topics.INFO, m.Info(names, config.method, self._versions, places, config.hands_free.enabled))
+        info = m.Info(names, config.method, self._versions, places, config.hands_free.enabled, extractors)
+        self.say(topics.INFO, info)
 
     def health(self, device: str, error: NextviewError | None) -> None:
         config, known = self._config, (topics.DEVICE.name, device) in self._said

@@ -193,7 +193,7 @@ class Station:
         errors = {**{guard.name: guard.error for guard in rig.guards}, "perception": self._worker.error}
         for device, error in errors.items():
             self._reporter.health(device, error)
-        self._reporter.info(self._shelf.library.names, rig.layout)
+        self._reporter.info(self._shelf.library.names, rig.layout, self._worker.extractors)
         fault = "; ".join(str(error) for error in errors.values() if error) or self._runner.fault
         self._reporter.state(self._runner.run, rig.moving, rig.at.label if rig.at else None, fault)
 

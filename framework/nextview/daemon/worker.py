@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-import pickle
+import functools
 import subprocess
 import sys
 from collections.abc import Callable
+from multiprocessing.connection import Connection, Listener
 from typing import Any, cast
 
 from nextview.base import logs
@@ -17,41 +18,42 @@ from nextview.pipeline.search import Step
 from nextview.plugin.method import MethodChoice
 from nextview.rig import DeviceThread, Timeouts
 
-_PIPE_BYTES = 2**18  # with Linux's usual 64 kB, one large frame takes a hundred turns
-
 
 class _Died(PluginError):
     """The process ended by itself, or somebody killed it."""
 
 
 class _Child:
+    """Not a `multiprocessing.Process`, which would run the main script again, and get the terminal's Ctrl-C."""
+
     def __init__(self) -> None:
-        # Its own session keeps the terminal's Ctrl-C from it, and -P keeps the working folder off its path.
-        command = [sys.executable, "-P", "-m", "nextview.daemon.perceiver"]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True, pipesize=_PIPE_BYTES
+        self._open = contextlib.ExitStack()
+        self._listener = self._open.enter_context(Listener())
+        # -P keeps the working folder off its path.
+        command = [sys.executable, "-P", "-m", "nextview.daemon.perceiver", str(self._listener.address)]
+        self.process = self._open.enter_context(
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True)
         )
         self.thread = DeviceThread("perception")
         self.loaded: str | None = None  # the library's revision
-        self._send(logs.options)
 
-    def _send(self, value: object) -> None:
-        assert self.process.stdin
-        pickle.dump(value, self.process.stdin, pickle.HIGHEST_PROTOCOL)
-        self.process.stdin.flush()
+    @functools.cached_property
+    def _connection(self) -> Connection:
+        assert self.process.stdout
+        if not self.process.stdout.read():  # it has died, and `accept` would wait for ever
+            raise EOFError
+        connection = self._open.enter_context(self._listener.accept())
+        self._listener.close()
+        connection.send(logs.options)
+        return connection
 
     def exchange(self, name: str, arguments: tuple[object, ...]) -> Any:
-        assert self.process.stdout
-        self._send((name, arguments))
-        return pickle.load(self.process.stdout)
+        self._connection.send((name, arguments))
+        return self._connection.recv()
 
     async def end(self) -> None:
-        def reap() -> None:
-            with contextlib.suppress(OSError), self.process:
-                pass
-
         self.process.kill()
-        await self.thread.finish(reap)
+        await self.thread.finish(self._open.close)
 
 
 class Worker:
@@ -63,6 +65,7 @@ class Worker:
         self._snapshot: tuple[Library, bool]  # as `load` was last given it
         self._loading = asyncio.Lock()
         self.error: NextviewError | None = None
+        self.extractors: tuple[str, ...] = ()
 
     def start(self) -> _Child:
         self._child = self._child or _Child()
@@ -78,8 +81,10 @@ class Worker:
             try:
                 if library.entries and child.loaded != library.revision:
                     child.loaded = None
-                    await self.call("load", library, self._choice, has_depth, patient=True)
+                    # Patient, as a first start may download a model.
+                    self.extractors = await self.call("load", library, self._choice, has_depth, patient=True)
                     child.loaded = library.revision
+                    self._on_change()
             except NextviewError as error:
                 self._report(error)
                 raise
@@ -106,7 +111,7 @@ class Worker:
         try:
             async with asyncio.timeout(limit_s):
                 reply = await child.thread.call(child.exchange, name, arguments)
-        except (OSError, EOFError, pickle.UnpicklingError) as cause:
+        except (OSError, EOFError) as cause:
             if self._child is child:
                 await self.close()
             hung = isinstance(cause, TimeoutError)

@@ -133,6 +133,7 @@ class Info:
     versions: dict[str, str] = setting(doc="The version of each package in use.")
     viewpoints: tuple[Place, ...] = setting((), doc="Where the rig can look from, once it is known.")
     hands_free: bool = setting(False, doc="Whether placing an object starts a run.")
+    extractors: tuple[str, ...] = setting((), doc="The extractors that really run. None while the library is empty.")
 
 
 @attrs.frozen

@@ -77,6 +77,7 @@ class Recogniser:
         matcher = parts.pop("matcher", None)
         context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready, matcher)
         self.context = context
+        self._context = context
         self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
         built = {kind: plugin.build(settings, context) for kind, (plugin, settings) in parts.items()}
         for kind, part in built.items():
@@ -101,6 +102,11 @@ class Recogniser:
             and not isinstance(self.likelihood, Predicting)
         ):
             _ = self.learnt_model
+
+    @property
+    def extractors(self) -> tuple[str, ...]:
+        """The extractors that the method has built. They differ from its settings where it had to fall back."""
+        return self._context.extractors
 
     @functools.cached_property
     def learnt_model(self) -> LearntModel:

@@ -96,6 +96,12 @@ class Context:
     for_runs: bool = True  # False when a plugin is built only for its advice, and so need not warm up
     _matcher: tuple[Plugin, Any] | None = None  # with its settings
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
+    _extractors: dict[str, None] = attrs.field(factory=dict, init=False)
+
+    @property
+    def extractors(self) -> tuple[str, ...]:
+        """The names of the extractors that `features` has given out."""
+        return tuple(self._extractors)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something costly once, for all the plugins of a method."""
@@ -115,6 +121,7 @@ class Context:
         if not issubclass(gives, needs):
             raise PluginError(f"{plugin} gives {gives.__name__}, but {needs.__name__} are needed here")
         key = f"{plugin.package} {plugin.name} {code_digest(built)} {settings!r}"
+        self._extractors[plugin.name] = None
         return Features(plugin, key, gives, built, self.library)
 
     def matches(self, needs: type[M]) -> Matches[M]:

@@ -21,12 +21,13 @@ export function devices(rig, reachable) {
     );
   const rows = Object.entries(rig.summary.devices).sort().map(row);
   const versions = Object.entries(rig.info?.versions ?? {}).map((pair) => pair.join(" "));
+  const extractors = (rig.info?.extractors ?? []).map((name) => `extractor ${name}`);
   return card(
     "devices",
     "Devices",
     null,
     rows.length ? h("ul", rows) : blank("No device has reported."),
-    h("footer", versions.join(" · ")),
+    h("footer", [...extractors, ...versions].join(" · ")),
   );
 }
 
