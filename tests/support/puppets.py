@@ -8,12 +8,12 @@ import nextview
 from nextview.core.messages import Overlay
 from nextview.mqtt import topics
 from nextview.mqtt.messages import (
-    Catalogue,
     Done,
     Health,
     History,
     Info,
     Listed,
+    Listing,
     Place,
     RigState,
     RunBelief,
@@ -54,7 +54,7 @@ class Puppet(Client):
         entries = tuple(Listed(f"e{index}", name, None, 18, False) for index, name in enumerate(names))
         places = places or tuple(map(Place, range(0, 360, 20)))
         self.say(topics.INFO, Info(tuple(names), "default", {"nextview": "1.0"}, places))
-        self.say(topics.LIBRARY, Catalogue(entries, advice))
+        self.say(topics.LIBRARY, Listing(entries, advice))
         for device, driver in (("camera", "usb"), ("positioner", "grbl")):
             self.say(topics.DEVICE, Health(True, driver), device)
         self.say(topics.STATE, RigState("idle"))

@@ -15,7 +15,7 @@ from nextview.core.views import Frame, Viewpoint
 from nextview.geometry import rigid, unit
 from nextview.rig import Calibration, Rig
 from nextview.rig.devices import Ask
-from nextview.rig.frames import changed_share, picture, sketch
+from nextview.vision.frames import changed_share, picture, sketch
 
 _QUIET_S = 0.7  # a table that has not moved for this long has settled
 _LONGEST_SETTLE_S = 8.0

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nextview.cli.output import describe
-from nextview.mqtt import Fleet, RigView
+from nextview.mqtt import Fleet, KnownRig
 from nextview.mqtt.messages import Done, RunBelief
 
 _BAR = 20
@@ -49,15 +49,15 @@ def results(done: Done) -> list[str]:
     return [describe(decision) for decision in done.decisions] or [f"{done.job} done", *done.notes]
 
 
-def _answers(rig: RigView, done: Done) -> list[str]:
+def _answers(rig: KnownRig, done: Done) -> list[str]:
     return [line.removeprefix(f"{rig.name}: ") for line in results(done)]
 
 
-def condition(rig: RigView) -> str:
+def condition(rig: KnownRig) -> str:
     return rig.state.state if rig.online and rig.state else "idle" if rig.online else "offline"
 
 
-def _panel(rig: RigView) -> Panel:
+def _panel(rig: KnownRig) -> Panel:
     rows = [plain("  ".join(f"{name} {'ok' if each.ok else 'FAULT'}" for name, each in rig.devices.items()), "dim")]
     if rig.state and rig.state.fault:
         rows.append(plain(rig.state.fault, "red"))

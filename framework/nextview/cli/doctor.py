@@ -7,16 +7,16 @@ from nextview.base.errors import Alarm, NextviewError
 from nextview.base.images import encode_image
 from nextview.config import RigFile
 from nextview.core.views import Viewpoint
-from nextview.daemon.library_watcher import Shelf
-from nextview.daemon.placement import placement_for
+from nextview.daemon.hands_free import hands_free_for
+from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.session import to_the_end
 from nextview.mqtt import Link, available
 from nextview.pipeline.search import Recogniser
 from nextview.rig import Calibration, Describing, Mounted
-from nextview.rig.checked_camera import Eye
-from nextview.rig.frames import picture
+from nextview.rig.checked_camera import CheckedCamera
 from nextview.rig.guard import Guard
+from nextview.vision.frames import picture
 
 
 def doctor(config: Path, /, *, frame: Path | None = None, unlock: bool = False) -> None:
@@ -66,7 +66,7 @@ class _Doctor:
     async def _calibrated(self) -> str:
         folder = self._file.calibration_folder
         self._calibration = Calibration.load(folder)
-        placement_for(self._config, self._calibration)
+        hands_free_for(self._config, self._calibration)
         return f"in {folder}" if folder.exists() else "none yet; measure a real rig with nextview calibrate"
 
     async def _broker(self) -> str:
@@ -79,7 +79,7 @@ class _Doctor:
     async def _camera(self) -> str:
         camera = self._file.device("camera", self._file.context(calibration=self._calibration))
         self._has_depth, self._mounted = camera.has_depth, camera if isinstance(camera, Mounted) else None
-        eye = Eye(camera, self._config.timeouts, self._calibration, lambda: None, self._file.label("camera"))
+        eye = CheckedCamera(camera, self._config.timeouts, self._calibration, lambda: None, self._file.label("camera"))
         self._stack.push_async_callback(eye.guard.close)
         await eye.guard.ready()
         viewpoint = Viewpoint(0)
@@ -110,7 +110,7 @@ class _Doctor:
         return f"{_readings(positioner)}{len(positioner.layout().viewpoints)} viewpoints"
 
     async def _library(self) -> str:
-        library = Shelf(self._config.library, lambda: None).library
+        library = LibraryWatcher(self._config.library, lambda: None).library
         if not library.entries:
             return f"{library.path} is empty; add an object with nextview teach --rig"
         file, depth = self._file, self._has_depth

@@ -18,7 +18,7 @@ _EXAMPLES: dict[Kind, tuple[str, str]] = {  # the class in each starter, and wha
     "tracker": ("Foreground", "Whatever differs from the backdrop."),
     "extractor": ("ColourCells", "The colour and the edges of each cell."),
     "matcher": ("Similarity", "Keypoints that agree on a shift, a turn and a scale."),
-    "likelihood": ("Matches", "Counts the keypoints that match each taught photo."),
+    "likelihood": ("KeypointCounts", "Counts the keypoints that match each taught photo."),
     "planner": ("Spread", "The view furthest from those taken, for its cost."),
     "refiner": ("Parabola", "The top of a parabola through the belief's peak."),
 }

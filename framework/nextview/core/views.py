@@ -82,6 +82,9 @@ class Frame:
     intrinsics: Floats | None = None  # (3, 3)
 
 
+View = tuple[Viewpoint, Frame]  # a frame, and where it was taken from
+
+
 @attrs.frozen(eq=False)
 class Setup:
     """What a rig tells perception before a run."""

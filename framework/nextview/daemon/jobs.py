@@ -10,7 +10,7 @@ from nextview.base.errors import NextviewError
 from nextview.config import Config
 from nextview.core.messages import Decision
 from nextview.core.views import Frame
-from nextview.daemon.library_watcher import Shelf
+from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.previews import Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
@@ -27,7 +27,7 @@ class Jobs:
 
     _config: Config
     _rig: Rig
-    _shelf: Shelf
+    _shelf: LibraryWatcher
     _worker: Worker
     _reporter: Reporter
     _previews: Previews

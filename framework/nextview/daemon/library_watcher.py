@@ -7,10 +7,10 @@ from pathlib import Path
 from nextview.base.errors import NextviewError
 from nextview.daemon.worker import Worker
 from nextview.library.store import Library
-from nextview.mqtt.messages import Catalogue, Listed, Note
+from nextview.mqtt.messages import Listed, Listing, Note
 
 
-class Shelf:
+class LibraryWatcher:
     def __init__(self, path: Path, on_change: Callable[[], object]) -> None:
         if not path.exists():
             raise NextviewError(f"there is no library at {path}; make one with nextview teach, or as an empty folder")
@@ -54,8 +54,8 @@ class Shelf:
         return True
 
     @property
-    def catalogue(self) -> Catalogue:
+    def listing(self) -> Listing:
         library, names = self.library, set(self.library.names)
         notes = dict.fromkeys(note for notes in self._advice.values() for note in notes if names >= set(note.objects))
         listed = (Listed(e.id, e.name, e.resting_pose, len(e.photos), bool(e.surface)) for e in library.entries)
-        return Catalogue(tuple(listed), tuple(notes))
+        return Listing(tuple(listed), tuple(notes))

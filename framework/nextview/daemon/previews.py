@@ -13,7 +13,7 @@ from nextview.core.messages import Overlay
 from nextview.core.views import Frame
 from nextview.library.store import Entry, Library
 from nextview.mqtt import Link, topics
-from nextview.rig.frames import picture
+from nextview.vision.frames import picture
 
 _PREVIEW_SIDE = 640
 _THUMBNAIL_SIDE = 160

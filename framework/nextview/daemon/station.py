@@ -10,9 +10,9 @@ from functools import partial
 from nextview.base.errors import NextviewError
 from nextview.base.logs import get_logger
 from nextview.config import RigFile
+from nextview.daemon.hands_free import hands_free_for
 from nextview.daemon.jobs import Jobs
-from nextview.daemon.library_watcher import Shelf
-from nextview.daemon.placement import placement_for
+from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.previews import Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
@@ -21,7 +21,7 @@ from nextview.daemon.runner import Runner, Work
 from nextview.daemon.worker import Worker
 from nextview.mqtt import Link, Message, available, topics
 from nextview.mqtt import messages as m
-from nextview.rig.frames import picture
+from nextview.vision.frames import picture
 
 _TEND_S = 1.0
 _WATCH_S = 0.2  # between frames, when hands-free
@@ -36,7 +36,7 @@ class Station:
     def __init__(self, file: RigFile) -> None:
         config = self._config = file.config
         self.rig = file.rig(self._ask)
-        self._shelf = Shelf(config.library, self._report_library)
+        self._shelf = LibraryWatcher(config.library, self._report_library)
         self._link = Link(config.mqtt, [f"{topics.ROOT}/{config.rig}/request/+"], self._receive, speaks_for=config.rig)
         self._gate = Gate(config.rig, self._link, self._act)
         self._reporter = Reporter(file, self._link)
@@ -47,7 +47,7 @@ class Station:
             config, self.rig, self._shelf, self._worker, self._reporter, self._previews, recorder, self._report
         )
         self._runner = Runner(self.rig, self._reporter, self._ended)
-        self._placement = placement_for(config, self.rig.calibration)
+        self._hands_free = hands_free_for(config, self.rig.calibration)
         self.rig.on_change = self._report
         self._confirmed = asyncio.Event()
         self._started = self._online = False
@@ -123,8 +123,8 @@ class Station:
         return run.name
 
     def _ended(self, run: Run) -> None:
-        if self._placement and run.job in ("identify", "teach"):
-            self._placement.after_run()
+        if self._hands_free and run.job in ("identify", "teach"):
+            self._hands_free.after_run()
         self._report()
 
     async def _ask(self, text: str) -> None:
@@ -154,13 +154,13 @@ class Station:
             with contextlib.suppress(NextviewError):
                 since_s, frame = runner.idle_since_s, await self.rig.glance()
                 undisturbed = self._online and not runner.run and since_s == runner.idle_since_s
-                if undisturbed and self._placement and self._placement.is_new(picture(frame), time.monotonic()):
+                if undisturbed and self._hands_free and self._hands_free.is_new(picture(frame), time.monotonic()):
                     self._start("identify", None, partial(self._jobs.identify, m.Identify()))
                 await self._previews.glimpse(frame)
 
     async def _tend_devices(self) -> None:
         while True:
-            await asyncio.sleep(_WATCH_S if self._placement else _TEND_S)
+            await asyncio.sleep(_WATCH_S if self._hands_free else _TEND_S)
             if not self._runner.run:
                 await self._check_devices()
 
@@ -183,7 +183,7 @@ class Station:
     # Reports
 
     def _report_library(self) -> None:
-        self._reporter.say(topics.LIBRARY, self._shelf.catalogue)
+        self._reporter.say(topics.LIBRARY, self._shelf.listing)
         self._report()
 
     def _report(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from nextview.mqtt import Fleet, Message, RigView, Topic, topics
+from nextview.mqtt import Fleet, KnownRig, Message, Topic, topics
 from nextview.mqtt.messages import RunBelief
 
 SHOWN_RUNS = 50
@@ -42,7 +42,7 @@ def _encode(value: object) -> str:
         return json.dumps(json.loads(json.dumps(value, default=attrs.asdict), parse_constant=lambda _: None))
 
 
-def _beliefs(rig: RigView) -> object:
+def _beliefs(rig: KnownRig) -> object:
     """Only each track's latest belief keeps its pose distribution."""
     latest = {belief.track: belief for belief in rig.beliefs}
     brief = {"overlay": None, "yaw_deg": (), "yaw_probability": ()}
@@ -59,7 +59,7 @@ class Board:
         self._overtaken: dict[str, str] = {}  # by rig, the last finished run that another is known to have followed
         self._encoded: Parts = {}
         # Each part: what builds it, and the topics that change it.
-        self._parts: dict[str, tuple[Callable[[RigView], object], tuple[Topic[Any], ...]]] = {
+        self._parts: dict[str, tuple[Callable[[KnownRig], object], tuple[Topic[Any], ...]]] = {
             "summary": (
                 self._summary,
                 (topics.STATUS, topics.STATE, topics.DONE, topics.HISTORY, topics.DEVICE, topics.FRAME),
@@ -102,7 +102,7 @@ class Board:
                 self._encoded[name, part] = _encode(self._parts[part][0](self.fleet.rigs[name]))
         return {key: self._encoded[key] for key in keys}
 
-    def _summary(self, rig: RigView) -> object:
+    def _summary(self, rig: KnownRig) -> object:
         """Enough for a rig's card and its headline. `idle` comes ahead of `done`, and must not revive an old answer."""
         return {
             "online": rig.online,
@@ -112,7 +112,7 @@ class Board:
             "frame": zlib.crc32(rig.images["frame"]) if "frame" in rig.images else None,
         }
 
-    def _shot(self, rig: RigView) -> object:
+    def _shot(self, rig: KnownRig) -> object:
         if (shot := self._shots.get(rig.name)) is None:
             return None
         beliefs = shot.beliefs

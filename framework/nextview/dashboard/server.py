@@ -18,7 +18,7 @@ from nextview.dashboard.board import Board
 from nextview.dashboard.export import as_csv
 from nextview.dashboard.settings import USUAL_PORT, WebSettings
 from nextview.dashboard.viewer import Viewer
-from nextview.mqtt import BrokerSettings, Fleet, Link, Message, RigView, topics
+from nextview.mqtt import BrokerSettings, Fleet, KnownRig, Link, Message, topics
 from nextview.mqtt.messages import Thumbnails
 
 MAX_VIEWERS = 100
@@ -129,7 +129,7 @@ class Dashboard:
             del self._viewers[viewer]
         return response
 
-    def _rig(self, request: web.Request) -> RigView:
+    def _rig(self, request: web.Request) -> KnownRig:
         if (rig := self.board.fleet.rigs.get(request.query.get("rig", ""))) is None:
             raise web.HTTPNotFound(text="There is no such rig.\n")
         return rig

@@ -2,7 +2,7 @@
 
 from nextview.mqtt import messages, topics
 from nextview.mqtt.broker import BrokerSettings, available
-from nextview.mqtt.fleet import Fleet, RigView
+from nextview.mqtt.fleet import Fleet, KnownRig
 from nextview.mqtt.link import Link
 from nextview.mqtt.messages import Goal, Halt, Reply
 from nextview.mqtt.topics import HALT, MOVE, PRESENCE, REPLY, TOPICS, Message, Topic
@@ -17,10 +17,10 @@ __all__ = [
     "Fleet",
     "Goal",
     "Halt",
+    "KnownRig",
     "Link",
     "Message",
     "Reply",
-    "RigView",
     "Topic",
     "available",
     "messages",

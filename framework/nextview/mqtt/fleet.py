@@ -8,7 +8,7 @@ import attrs
 from nextview.base.errors import NextviewError
 from nextview.base.logs import get_logger
 from nextview.mqtt import topics
-from nextview.mqtt.messages import Catalogue, Done, Health, Info, RigState, RunBelief
+from nextview.mqtt.messages import Done, Health, Info, Listing, RigState, RunBelief
 from nextview.mqtt.topics import Message
 
 MAX_RIGS = 1000
@@ -19,14 +19,14 @@ _log = get_logger()
 
 
 @attrs.define
-class RigView:
+class KnownRig:
     """What is known of one rig."""
 
     name: str
     online: bool = False
     state: RigState | None = None
     info: Info | None = None
-    library: Catalogue | None = None
+    library: Listing | None = None
     devices: dict[str, Health] = attrs.Factory(dict)
     beliefs: deque[RunBelief] = attrs.Factory(lambda: deque(maxlen=_KEPT_BELIEFS))  # the latest run's, view by view
     runs: list[Done] = attrs.Factory(list)  # oldest first, each once
@@ -79,7 +79,7 @@ class RigView:
 class Fleet:
     """Give `apply` every message of a `Link` that subscribes to `Fleet.filters()`."""
 
-    rigs: dict[str, RigView] = attrs.Factory(dict)
+    rigs: dict[str, KnownRig] = attrs.Factory(dict)
 
     @staticmethod
     def filters(rig: str = "+", *, images: bool = False) -> list[str]:
@@ -105,5 +105,5 @@ class Fleet:
         except NextviewError as error:
             _log.debug("ignored a message", cause=str(error))
             return None
-        self.rigs.setdefault(message.rig, RigView(message.rig)).apply(message, value)
+        self.rigs.setdefault(message.rig, KnownRig(message.rig)).apply(message, value)
         return value

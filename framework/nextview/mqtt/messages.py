@@ -154,7 +154,7 @@ class Note:
 
 
 @attrs.frozen
-class Catalogue:
+class Listing:
     entries: tuple[Listed, ...] = setting(doc="What the library holds.")
     advice: tuple[Note, ...] = setting((), doc="Filled in while the rig is idle.")
 

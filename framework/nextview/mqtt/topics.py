@@ -56,7 +56,7 @@ class Topic(Generic[T]):
 STATUS = Topic("status", str, "`online` (ready for requests) or `offline`. Also the last will.", 1, True)
 STATE = Topic("state", m.RigState, "What the rig is doing.", retained=True)
 INFO = Topic("info", m.Info, "The objects, the method, its extractors and the versions.", retained=True)
-LIBRARY = Topic("library", m.Catalogue, "The library's entries, with advice on them.", retained=True)
+LIBRARY = Topic("library", m.Listing, "The library's entries, with advice on them.", retained=True)
 DEVICE = Topic("device/NAME", m.Health, "The health of `camera`, `positioner` and `perception`.", retained=True)
 BELIEF = Topic("belief", m.RunBelief, "One for each open track, after each view.")
 DECISION = Topic("decision", m.RunDecision, "Never retained, so that nobody acts on the last part's answer.", 1)

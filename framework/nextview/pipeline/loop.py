@@ -11,8 +11,8 @@ import attrs
 
 from nextview.base.errors import Refused
 from nextview.core.messages import BeliefReport, Decision, Request
-from nextview.core.views import Frame, Setup, Viewpoint
-from nextview.pipeline.presentation import View, ended
+from nextview.core.views import Frame, Setup, View, Viewpoint
+from nextview.pipeline.presentation import ended
 from nextview.pipeline.search import Recogniser, Search, Step
 from nextview.rig import Recorded, Rig
 

@@ -10,13 +10,13 @@ from nextview.core.views import Frame, Viewpoint
 from nextview.plugin import checks
 from nextview.rig.calibration import Calibration
 from nextview.rig.devices import Camera, Mounted
-from nextview.rig.frames import FrameJudge, is_black
 from nextview.rig.guard import Guard, Timeouts
+from nextview.vision.frames import FrameJudge, is_black
 
 _TRIES = 4  # frames that may be bad in a row before the camera counts as faulty
 
 
-class Eye:
+class CheckedCamera:
     def __init__(
         self,
         camera: Camera,

@@ -15,7 +15,7 @@ from nextview.core.views import Frame, Layout, Setup, Viewpoint
 from nextview.plugin import checks
 from nextview.plugin.registry import FAILURES, Registry
 from nextview.rig.calibration import Calibration
-from nextview.rig.checked_camera import Eye
+from nextview.rig.checked_camera import CheckedCamera
 from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
 from nextview.rig.guard import Guard, Timeouts
 
@@ -49,7 +49,7 @@ class Rig:
         self._timeouts = timeouts or Timeouts()
         self.on_change: Callable[[], object] = lambda: None  # of health, motion or set-up
         labels = labels or {}
-        self._eye = Eye(camera, self._timeouts, self.calibration, self._changed, labels.get("camera"))
+        self._eye = CheckedCamera(camera, self._timeouts, self.calibration, self._changed, labels.get("camera"))
         self._positioner = Guard("positioner", positioner, self._timeouts, self._changed, labels.get("positioner"))
         self.guards = self._eye.guard, self._positioner
         self.moving = False

@@ -13,8 +13,8 @@ from nextview.base.images import encode_image
 from nextview.core.views import Frame, Viewpoint
 from nextview.library.sources import Source, checked_name
 from nextview.library.store import Library
-from nextview.rig.frames import changed_share, picture, sketch
 from nextview.rig.rig import Rig
+from nextview.vision.frames import changed_share, picture, sketch
 
 _STEP_DEG = 10.0  # finer steps make a library larger and no better
 _CLEAR_CHANGE = 0.01  # of the frame: a step that changes this much shows that the table turned

@@ -15,7 +15,7 @@ class Settings:
     max_nats: float = setting(6.0, doc="The most that one view can say; views share their mistakes.", low=0.1)
 
 
-class Matches:
+class KeypointCounts:
     """One hypothesis for each taught photo, that the view at table angle 0 shows it, and one for a stranger.
 
     A plain object has too few keypoints, and so comes out as unknown.

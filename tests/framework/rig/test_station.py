@@ -11,11 +11,11 @@ import nextview
 import nextview.geometry
 from nextview import DriverContext, Registry, Request, Rig
 from nextview.config import HandsFreeSettings
-from nextview.daemon.placement import Placement
+from nextview.daemon.hands_free import HandsFree
 from nextview.pipeline import loop
-from nextview.pipeline.presentation import offset_m
 from nextview.rig import Calibration
 from nextview.rig.recording import RunWriter
+from nextview.vision.footprint import offset_m
 from support.bench import serving
 from support.brokers import eventually
 from support.cans import photo
@@ -87,14 +87,14 @@ def test_hands_free_runs_once_for_each_object(bench, mosquitto, client, tmp_path
 
 
 def test_a_placement_waits_for_the_hand_to_leave_and_ignores_the_light():
-    placement, rng = Placement(HandsFreeSettings(True, 1.0), photo(None)), np.random.default_rng(0)
+    hands_free, rng = HandsFree(HandsFreeSettings(True, 1.0), photo(None)), np.random.default_rng(0)
 
     def sees(*scenes):
-        return [placement.is_new(scene, time.monotonic() + 0.6 * count) for count, scene in enumerate(scenes)]
+        return [hands_free.is_new(scene, time.monotonic() + 0.6 * count) for count, scene in enumerate(scenes)]
 
     peas, hands = photo("peas", 0, rng), [np.roll(photo("soup"), shift, 1) for shift in (0, 30, 60)]
     assert sees(*hands, peas, peas, peas) == [False] * 5 + [True]
-    placement.after_run()
+    hands_free.after_run()
     assert not any(sees(peas, *hands, peas, peas, peas, *[(peas * 0.7).astype(np.uint8)] * 3))
     assert sees(photo(None), peas, peas, peas)[-1]
 

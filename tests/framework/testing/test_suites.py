@@ -51,7 +51,7 @@ class Mirrored(Bare):
         return Estimate(np.nan_to_num(track.belief.hypotheses.yaw_deg[hypothesis]) + 90)
 
 
-class Reversed(likelihood.Matches):
+class Reversed(likelihood.KeypointCounts):
     def score(self, sighting, track, state):
         return -super().score(sighting, track, state)
 

@@ -40,8 +40,8 @@ function advice(notes) {
 }
 
 /** `interest` is null on a turntable, where every object is of interest. */
-export const library = remembered((catalogue, name, online, free, search, interest, act) => {
-  const { entries = [], advice: notes = [] } = catalogue ?? {};
+export const library = remembered((listing, name, online, free, search, interest, act) => {
+  const { entries = [], advice: notes = [] } = listing ?? {};
   const searchable = entries.length >= SEARCH_FROM;
   const matches = (text) => !searchable || text.toLowerCase().includes(search.trim().toLowerCase());
   const found = entries.filter((entry) => matches(entry.name)).sort((a, b) => byName(a.name, b.name));

@@ -6,11 +6,11 @@ from nextview.base.arrays import Floats32, Image
 from nextview.base.errors import NextviewError
 from nextview.config import Config, HandsFreeSettings
 from nextview.rig import Calibration
-from nextview.rig.frames import changed_share, sketch
+from nextview.vision.frames import changed_share, sketch
 
 
 @attrs.define
-class Placement:
+class HandsFree:
     _settings: HandsFreeSettings
     _empty: Floats32 = attrs.field(converter=sketch)
     _known: Floats32 | None = attrs.field(init=False)  # the scene that needs no run; None just after one
@@ -35,10 +35,10 @@ class Placement:
         return changed_share(before, after) < self._settings.changed_share
 
 
-def placement_for(config: Config, calibration: Calibration) -> Placement | None:
+def hands_free_for(config: Config, calibration: Calibration) -> HandsFree | None:
     """None unless the config asks for hands-free runs."""
     if not config.hands_free.enabled:
         return None
     if calibration.empty_table is None:
         raise NextviewError("hands_free needs a real camera's photo of the empty table; run nextview calibrate")
-    return Placement(config.hands_free, calibration.empty_table)
+    return HandsFree(config.hands_free, calibration.empty_table)
