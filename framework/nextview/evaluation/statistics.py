@@ -1,11 +1,13 @@
 """Summarises runs. Every interval is at 95%."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+import scipy  # which loads `stats` on first use, so that the workers do not wait for it
 from natsort import natsorted
 
 from nextview.base.arrays import Floats
@@ -13,8 +15,9 @@ from nextview.evaluation.runs import Run
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Score
 
 POSE_WITHIN_DEG = 20  # as in the first paper's Table III
-_Z = 1.959964
+_LEVEL = 0.95
 _RESAMPLES = 2000
+_BATCH = 50  # resamples in memory at once
 _CONFIDENCE_BINS = 10
 
 
@@ -71,9 +74,8 @@ MEASURES = {
 
 def wilson(successes: float, count: int) -> tuple[float, float]:
     """The Wilson score interval of a rate."""
-    middle = (successes + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * np.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
-    return max(middle - half, 0.0), min(middle + half, 1.0)
+    low, high = scipy.stats.binomtest(round(successes), count).proportion_ci(_LEVEL, "wilson")
+    return low, high
 
 
 def paired_rates(first: Floats, second: Floats) -> tuple[float, float]:
@@ -82,8 +84,9 @@ def paired_rates(first: Floats, second: Floats) -> tuple[float, float]:
     Unlike a bootstrap, it does not shrink to nothing when the two agree on a few episodes.
     """
     gained, lost, count = (second > first).sum(), (second < first).sum(), len(first) + 2
-    half = _Z * np.sqrt(gained + lost + 1 - (gained - lost) ** 2 / count) / count
-    return max((gained - lost) / count - half, -1.0), min((gained - lost) / count + half, 1.0)
+    spread = np.sqrt(gained + lost + 1 - (gained - lost) ** 2 / count) / count
+    low, high = scipy.stats.norm.interval(_LEVEL, (gained - lost) / count, spread)
+    return max(low, -1.0), min(high, 1.0)
 
 
 def calibration(confidence: Floats, right: Floats) -> dict[str, Any]:
@@ -129,30 +132,42 @@ def comparison(first: Sequence[Run], second: Sequence[Run]) -> dict[str, Any]:
         if measure.unit == "%":
             paired[name] = {"difference": _interval((b - a).mean(), paired_rates(a, b))}
             continue
-        means_a, means_b = _resampled_means(a), _resampled_means(b)
-        paired[name] = {"difference": _interval((b - a).mean(), _middle(means_b - means_a))}
-        if means_a.all():
-            paired[name]["ratio"] = _interval(b.mean() / a.mean(), _middle(means_b / means_a))
+        paired[name] = {"difference": _interval((b - a).mean(), _bootstrap(np.mean, b - a))}
+        if np.isfinite(ratio := _bootstrap(_ratio_of_means, a, b)).all():
+            paired[name]["ratio"] = _interval(b.mean() / a.mean(), ratio)
     return paired
 
 
 def _estimate(values: Floats, unit: str) -> dict[str, Any]:
-    bounds = wilson(values.sum(), len(values)) if unit == "%" else _middle(_resampled_means(values))
+    bounds = wilson(values.sum(), len(values)) if unit == "%" else _bootstrap(np.mean, values)
     return _interval(values.mean(), bounds) | {"count": len(values)}
 
 
-def _interval(value: float, bounds: Sequence[float]) -> dict[str, Any]:
+def _interval(value: float, bounds: Sequence[float] | Floats) -> dict[str, Any]:
     return {"value": round(float(value), 6), "low": round(float(bounds[0]), 6), "high": round(float(bounds[1]), 6)}
 
 
-def _resampled_means(values: Floats) -> Floats:
-    """A bootstrap. The seed is fixed, so that arrays of one length are resampled in step."""
-    rng = np.random.default_rng(0)
-    return np.array([values[rng.integers(len(values), size=len(values))].mean() for _ in range(_RESAMPLES)])
+def _bootstrap(statistic: Callable[..., Any], *samples: Floats) -> Floats:
+    """The percentile interval. Samples are resampled in step, and with a fixed seed, so that a report repeats."""
+    if len(samples[0]) < 2:
+        return np.repeat(statistic(*samples, axis=0), 2)
+    with warnings.catch_warnings(action="ignore"):  # of a ratio with no denominator, which is left out
+        found = scipy.stats.bootstrap(
+            samples,
+            statistic,
+            n_resamples=_RESAMPLES,
+            batch=_BATCH,
+            paired=True,
+            confidence_level=_LEVEL,
+            method="percentile",
+            random_state=0,
+        )
+    return np.array(found.confidence_interval)
 
 
-def _middle(samples: Floats) -> list[float]:
-    return list(np.percentile(samples, (2.5, 97.5)))
+def _ratio_of_means(first: Floats, second: Floats, axis: int) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return second.mean(axis) / first.mean(axis)
 
 
 def _was_right(score: Score) -> bool:

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
 from nextview.evaluation import statistics
 
 
 @given(st.integers(0, 200), st.integers(1, 200))
-def test_a_rates_interval_is_wilsons(successes, failures):
-    expected = binomtest(successes, successes + failures).proportion_ci(method="wilson")
-    assert statistics.wilson(successes, successes + failures) == pytest.approx(tuple(expected), abs=1e-6)
+def test_a_rates_interval_ends_where_the_score_test_rejects(successes, failures):
+    count = successes + failures
+    for end in statistics.wilson(successes, count):
+        assert (successes / count - end) ** 2 == pytest.approx(1.959964**2 * end * (1 - end) / count, abs=1e-6)
 
 
 def test_the_paired_interval_covers_the_true_difference_nineteen_times_in_twenty():
