@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from nextview import DeviceError, Plugin, hookimpl
+from nextview import DeviceError, Plugin, Role, hookimpl
 
 _DRIVERS: list[tuple[Literal["camera", "positioner"], str, str, str]] = [
     ("camera", "usb", "Usb", "A UVC camera, through OpenCV."),
@@ -16,13 +16,14 @@ _DRIVERS: list[tuple[Literal["camera", "positioner"], str, str, str]] = [
     ("positioner", "mqtt", "Remote", "Any table or robot arm that answers over MQTT."),
     ("positioner", "manual", "Manual", "A person turns the table when prompted."),
 ]
+_ROLES: dict[str, tuple[Role, ...]] = {"usb": ("usual-camera",), "mqtt": ("needs-broker",), "manual": ("by-hand",)}
 
 
 @hookimpl
 def nextview_plugins() -> Iterator[Plugin]:
     for kind, name, factory, summary in _DRIVERS:
         target = f"nextview_drivers.{kind}s.{name}:{factory}"
-        yield Plugin(kind, name, target, f"{target}Settings", summary)
+        yield Plugin(kind, name, target, f"{target}Settings", summary, roles=_ROLES.get(name, ()))
 
 
 def sdk(module: str, extra: str, system: str = "") -> Any:

@@ -80,6 +80,7 @@ from .plugin.method import MethodChoice as MethodChoice
 from .plugin.registry import Method as Method
 from .plugin.registry import Plugin as Plugin
 from .plugin.registry import Registry as Registry
+from .plugin.registry import Role as Role
 from .plugin.registry import hookimpl as hookimpl
 from .rig import Camera as Camera
 from .rig import DriverContext as DriverContext

@@ -47,7 +47,9 @@ class Config:
     calibration: Path | None = setting(
         None, doc="The folder that `calibrate` writes. Left out, NAME.calibration beside NAME.toml."
     )
-    positioner: Table | None = setting(None, doc="`driver`, and its settings. Optional with `replay` and `sim`.")
+    positioner: Table | None = setting(
+        None, doc="`driver`, and its settings. Optional with a recording or the simulator."
+    )
     mqtt: BrokerSettings = setting(BrokerSettings(), doc="The broker.")
     web: WebSettings = setting(WebSettings(), doc="The dashboard.")
     identify: Request = setting(Request(), doc="The terms of a run whose request does not give them.")

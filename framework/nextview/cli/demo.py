@@ -24,6 +24,7 @@ from nextview.mqtt import BrokerSettings, Fleet, Link, Message, available, topic
 from nextview.mqtt.broker import free_port
 from nextview.mqtt.messages import Done, Identify, RunBelief
 from nextview.pipeline import teaching
+from nextview.plugin.registry import Registry
 from nextview.rig import Simulated
 
 _RIG = "demo"
@@ -46,7 +47,8 @@ def demo(*, episodes: int | None = None, table: bool = False, seed: int = 0, jso
         raise NextviewError(f"--episodes must be at least 1, not {episodes}")
     if not any(logs.options.values()):  # the daemon's log would only repeat what the demo prints
         structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
-    camera = {"driver": "sim", "seed": seed, **({"scene": "table"} if table else _TURNTABLE)}
+    driver = Registry.installed().in_role("simulator").name
+    camera = {"driver": driver, "seed": seed, **({"scene": "table"} if table else _TURNTABLE)}
     with tempfile.TemporaryDirectory(prefix="nextview-demo-") as folder:
         until_signal(_set_up(Path(folder), camera, episodes, json))
 

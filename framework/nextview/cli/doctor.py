@@ -16,6 +16,7 @@ from nextview.pipeline.search import Recogniser
 from nextview.rig import Calibration, Describing, Mounted
 from nextview.rig.checked_camera import CheckedCamera
 from nextview.rig.guard import Guard
+from nextview.rig.rig import no_positioner
 from nextview.vision.frames import picture
 
 
@@ -97,7 +98,7 @@ class _Doctor:
         if self._config.positioner is None:
             if self._mounted:
                 return "the camera's own"
-            raise NextviewError('there is no [positioner]; with driver = "manual", you turn the table')
+            raise no_positioner(self._file.registry)
         positioner = self._file.device("positioner", self._file.context(calibration=self._calibration))
         guard = Guard("positioner", positioner, self._config.timeouts, lambda: None, self._file.label("positioner"))
         self._stack.push_async_callback(guard.close)

@@ -12,14 +12,12 @@ from nextview.config import Config, RigFile
 from nextview.plugin.describing import default_text
 from nextview.plugin.registry import Kind, Registry
 
-_SELF_MOVING = ("replay", "sim")
-
 
 def init(
     config: Path = Path("rig.toml"),
     /,
     *,
-    camera: str = "usb",
+    camera: str | None = None,
     positioner: str | None = None,
     library: str = "library",
     force: bool = False,
@@ -28,8 +26,8 @@ def init(
 
     Args:
         config: The file to write.
-        camera: usb, gige, realsense, kinect, replay, sim, or a plugin's.
-        positioner: grbl, ciclop, mqtt, manual, or a plugin's. Left out, manual for a real camera.
+        camera: A camera that `nextview plugins` lists. Left out, a USB camera.
+        positioner: A positioner that it lists. Left out, you turn a real camera's table by hand.
         library: The library's folder, relative to the config.
         force: Overwrite the file if it exists.
     """
@@ -40,9 +38,10 @@ def init(
     name = re.sub(r"[^\w.-]+", "-", config.stem).strip(".-")[:64] or "rig"
     lines = ["# A nextview rig. Paths are relative to this file. A line that starts with # shows a default.", ""]
     lines += _keys(Config, {"rig": name, "library": library, "method": "default"})
+    camera = camera or registry.in_role("usual-camera").name
     drivers: dict[Kind, str | None] = {"camera": camera, "positioner": positioner}
-    if positioner is None and camera not in _SELF_MOVING:
-        drivers["positioner"] = "manual"
+    if positioner is None and "own-positioner" not in registry.plugin("camera", camera).roles:
+        drivers["positioner"] = registry.in_role("by-hand").name
     for kind, driver in drivers.items():
         if driver:
             plugin = registry.plugin(kind, driver)

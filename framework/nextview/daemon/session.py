@@ -15,7 +15,7 @@ T = TypeVar("T")
 @contextlib.asynccontextmanager
 async def opened(file: RigFile, rig: Rig) -> AsyncIterator[None]:
     """The rig, open, with the embedded broker if its positioner speaks through that."""
-    over_mqtt = (file.config.positioner or {}).get("driver") == "mqtt"
+    over_mqtt = file.config.positioner is not None and "needs-broker" in file.driver("positioner")[0].roles
     async with available(file.config.mqtt) if over_mqtt else contextlib.nullcontext(), rig:
         yield
 

@@ -79,7 +79,7 @@ class Recordings:
 
 @attrs.frozen
 class Simulation:
-    settings: Any  # the `sim` camera's
+    settings: Any  # the simulator's
 
     def episodes(self, count: int | None, seed: int) -> list[Episode]:
         return [Episode(str(self.settings.first_episode + index)) for index in range(count or _SIMULATED_EPISODES)]
@@ -99,14 +99,14 @@ class Simulation:
 
     def _camera(self, episode: int, registry: Registry) -> Camera:
         settings = attrs.evolve(self.settings, first_episode=episode)
-        return cast(Camera, registry.plugin("camera", "sim").build(settings, DriverContext("sim")))
+        return cast(Camera, registry.in_role("simulator").build(settings, DriverContext("sim")))
 
 
 def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: Registry) -> Recordings | Simulation:
     if isinstance(name, str) and name.startswith(_SIM):
         kind = name.removeprefix(_SIM)
         values = {"scene" if kind == "table" else "objects": kind, "seed": seed, **sim, "real_time": False}
-        return Simulation(registry.plugin("camera", "sim").configure(values, Path.cwd(), "sim"))
+        return Simulation(registry.in_role("simulator").configure(values, Path.cwd(), "sim"))
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():
         raise NextviewError(f"{name} is not a data set's folder, nor a simulated set such as sim:household")

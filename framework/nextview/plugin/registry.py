@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 import attrs
 import pluggy
+from attrs.validators import deep_iterable, in_, instance_of
 
 from nextview.base.errors import NextviewError, PluginError
 from nextview.base.logs import get_logger
@@ -19,6 +20,17 @@ from nextview.base.settings import NoSettings, structure, unknown_name
 
 Kind = Literal["camera", "positioner", "tracker", "extractor", "matcher", "likelihood", "planner", "refiner"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# What the framework needs of some plugins, so that it need know none by name.
+Role = Literal[
+    "usual-camera",  # the one that `init` writes, unless told another
+    "plays-recordings",  # a camera, with the setting `path`
+    "simulator",  # a `Simulated` camera, for `demo`, `evaluate` and the test kit
+    "own-positioner",  # a camera that needs none in its config
+    "by-hand",  # the positioner of a rig that has no motor
+    "needs-broker",  # a positioner for which a single command starts the embedded broker
+    "baseline",  # a planner that asks nothing of the likelihood
+]
 
 FAILURES = Exception, SystemExit  # a plugin that calls sys.exit must not end the program that loads it
 UNPACKAGED = "this program"
@@ -36,13 +48,14 @@ class Plugin:
     `factory` and `settings` may be given as "module:name", so that nothing is imported until it is used.
     """
 
-    kind: Kind = attrs.field(validator=attrs.validators.in_(KINDS))
-    name: str = attrs.field(validator=attrs.validators.instance_of(str))
+    kind: Kind = attrs.field(validator=in_(KINDS))
+    name: str = attrs.field(validator=instance_of(str))
     factory: Callable[..., Any] | str
     settings: type | str = NoSettings
     summary: str = ""
     package: str = ""  # the distribution, filled in by the registry
     matcher: str | None = None  # the matcher that it works from, unless the method or the user names another
+    roles: tuple[Role, ...] = attrs.field(default=(), validator=deep_iterable(in_(get_args(Role))))
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name!r} (from {self.package})"
@@ -91,7 +104,7 @@ class Plugin:
 class Method:
     """A named choice of plugins. One name may have a variant for each sensor."""
 
-    name: str = attrs.field(validator=attrs.validators.instance_of(str))
+    name: str = attrs.field(validator=instance_of(str))
     tracker: str
     likelihood: str
     planner: str
@@ -152,6 +165,13 @@ class Registry:
 
     def plugin(self, kind: Kind, name: str) -> Plugin:
         return _chosen([item for item in self.named(name, kind) if isinstance(item, Plugin)])
+
+    def in_role(self, role: Role) -> Plugin:
+        """The plugin that takes a role. As with names, installing a package does not displace nextview's own."""
+        takers = [item for item in self.items if isinstance(item, Plugin) and role in item.roles]
+        if not takers:
+            raise PluginError("; ".join([f"no installed plugin has the role {role!r}", *self.faults]))
+        return next(item for item in takers if _keeper(takers) in (None, item.package))
 
     def method(self, name: str, sensor: str = "colour") -> Method:
         """The variant for `sensor` where there are several."""

@@ -24,6 +24,11 @@ _HALT_S = 3.0
 _log = get_logger()
 
 
+def no_positioner(registry: Registry) -> NextviewError:
+    by_hand = registry.in_role("by-hand").name
+    return NextviewError(f'this camera needs a [positioner]; with driver = "{by_hand}", you turn the table')
+
+
 class Rig:
     """Open it with `async with`. A device that fails is closed, and the next run opens it again."""
 
@@ -42,7 +47,7 @@ class Rig:
         self._driven = positioner is not None
         if positioner is None:
             if self._mounted is None:
-                raise NextviewError('this camera needs a [positioner]; with driver = "manual", you turn the table')
+                raise no_positioner(Registry.installed())
             positioner = self._mounted.positioner
         self.name, self.camera, self.positioner = name, camera, positioner
         self.calibration, self._fixed_camera = calibration or Calibration(), fixed_camera
@@ -62,7 +67,7 @@ class Rig:
     @classmethod
     def replaying(cls, recording: str | Path, registry: Registry | None = None) -> Self:
         """A recording as a rig."""
-        plugin, path = (registry or Registry.installed()).plugin("camera", "replay"), Path(recording).expanduser()
+        plugin, path = (registry or Registry.installed()).in_role("plays-recordings"), Path(recording).expanduser()
         name = path.resolve().name
         return cls(name, plugin.build(plugin.configure({"path": path}), DriverContext(name)))
 

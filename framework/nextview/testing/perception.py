@@ -196,7 +196,9 @@ class MatcherSuite(_PartSuite):
 
 class LikelihoodSuite(_PartSuite):
     kind = "likelihood"
-    method: ClassVar[str | MethodChoice] = MethodChoice("default", {"planner": {"name": "sweep"}})
+    method: ClassVar[str | MethodChoice] = MethodChoice(
+        "default", {"planner": {"name": Registry.installed().in_role("baseline").name}}
+    )
 
     def test_its_hypotheses_name_only_taught_objects(self, rig: SimRig, recogniser: Recogniser) -> None:
         tracks = rig.run(recogniser, 0, _SHORT).state.tracks.values()

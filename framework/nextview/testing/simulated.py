@@ -37,7 +37,7 @@ class SimRig:
     """An episode depends only on the simulator's settings and on its number, so tests on it repeat exactly."""
 
     library: Library
-    sim: Table  # the `sim` camera's settings
+    sim: Table  # the simulator's settings
 
     @classmethod
     def taught(cls, folder: Path, **sim: Any) -> "SimRig":
@@ -96,7 +96,7 @@ def registry_with(plugin: Plugin | None) -> Registry:
 
 
 def _camera(sim: Table) -> Any:
-    plugin = Registry.installed().plugin("camera", "sim")
+    plugin = Registry.installed().in_role("simulator")
     return plugin.build(plugin.configure(sim, where="sim"), DriverContext("sim"))
 
 

@@ -26,7 +26,9 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         ("random", "baselines", "Random", "Any unvisited view."),
     ):
         target = f"nextview_plugins.planners.{module}:{cls}"
-        yield Plugin("planner", name, target, f"{target}Settings", summary)
+        yield Plugin(
+            "planner", name, target, f"{target}Settings", summary, roles=("baseline",) if name == "sweep" else ()
+        )
     yield Plugin(
         "refiner",
         "interpolate",
