@@ -20,9 +20,9 @@ from nextview import Frame, Layout, MethodChoice, Plugin, Recogniser, Region, Re
 from nextview.render import Scene
 from nextview_drivers.sim import SimSettings
 from nextview_drivers.sim.table import Table
-from nextview_plugins.atanasov import sensor
-from nextview_plugins.atanasov.detector import SPHERE, TEMPLATES, YAWS_DEG, Detector, TreeSettings
 from nextview_plugins.extractors.fpfh import Fpfh, FpfhSettings
+from nextview_plugins.papers.atanasov import sensor
+from nextview_plugins.papers.atanasov.detector import SPHERE, TEMPLATES, YAWS_DEG, Detector, TreeSettings
 
 SCENES, OBJECTS = 14, 5
 POLICIES = ("static", "greedy", "pomdp")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nextview import Method, Plugin, hookimpl
 
 _SIFT = "nextview_plugins.extractors.sift"
-_PAPER = "nextview_plugins.govender"
+_PAPER = "nextview_plugins.papers.govender"
 _TAU = 0.8
 _MODELS = {
     "independent": "Visual words as independent draws",

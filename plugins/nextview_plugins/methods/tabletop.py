@@ -38,7 +38,7 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
 
 def _second_paper() -> Iterator[Plugin | Method]:
     paper, clusters, fpfh = (
-        f"nextview_plugins.{name}" for name in ("atanasov", "trackers.clusters", "extractors.fpfh")
+        f"nextview_plugins.{name}" for name in ("papers.atanasov", "trackers.clusters", "extractors.fpfh")
     )
     view_cost = f"{_PLANNERS}.greedy:ViewCost"
     yield Plugin(

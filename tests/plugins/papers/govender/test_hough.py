@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextview import Keypoints
-from nextview_plugins.govender import hough
+from nextview_plugins.papers.govender import hough
 
 
 def keypoints(places, size, angle_deg):

@@ -8,8 +8,8 @@ import faiss
 import numpy as np
 
 from nextview import Context, Floats, Hypotheses, Ints, Keypoints, NextviewError, Sighting, Track, setting, wrap_deg
-from nextview_plugins.govender import hough
-from nextview_plugins.vocabulary import VocabularyTree
+from nextview_plugins.papers.govender import hough
+from nextview_plugins.papers.vocabulary_tree import VocabularyTree
 
 _STEPS = 720  # of the table from an angle to the nearest taught view
 # The inverted file: descriptors in a list, the most lists, and lists searched. Up to 4,096 descriptors it is exact.

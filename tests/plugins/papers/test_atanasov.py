@@ -3,9 +3,9 @@ import pytest
 
 import nextview
 from nextview import MethodChoice, Request
-from nextview_plugins.atanasov.algorithm import AlgorithmSettings, decision_costs
-from nextview_plugins.atanasov.detector import SPHERE, TEMPLATES, Detector, TreeSettings
-from nextview_plugins.atanasov.likelihood import Problem
+from nextview_plugins.papers.atanasov.algorithm import AlgorithmSettings, decision_costs
+from nextview_plugins.papers.atanasov.detector import SPHERE, TEMPLATES, Detector, TreeSettings
+from nextview_plugins.papers.atanasov.likelihood import Problem
 from support.tables import body, error_m, laid, lessons, record, rig_over
 
 pytest.importorskip("open3d", reason="FPFH needs the depth extra")

@@ -19,7 +19,7 @@ from nextview import (
     geometry,
     wrap_deg,
 )
-from nextview_plugins.atanasov.detector import TEMPLATES, YAWS_DEG, Detector, TreeSettings, nearest_viewpoint
+from nextview_plugins.papers.atanasov.detector import TEMPLATES, YAWS_DEG, Detector, TreeSettings, nearest_viewpoint
 from nextview_plugins.table_map import world_from_table
 
 _AIMED_DEG = 6.0

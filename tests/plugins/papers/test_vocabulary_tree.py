@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 import pytest
 
-from nextview_plugins.vocabulary import VocabularyTree
+from nextview_plugins.papers.vocabulary_tree import VocabularyTree
 
 CENTRES = 10 * np.eye(4, dtype=np.float32)
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from nextview import Context, Features, Floats, Ints, Sighting, geometry, parallel_map, setting, unknown_name
 from nextview.render import Model, Scene
-from nextview_plugins.atanasov import sensor
 from nextview_plugins.extractors.fpfh import PointFeatures
-from nextview_plugins.vocabulary import VocabularyTree
+from nextview_plugins.papers.atanasov import sensor
+from nextview_plugins.papers.vocabulary_tree import VocabularyTree
 
 YAWS_DEG = np.arange(6) * 60.0
 TEMPLATES = geometry.viewsphere((0, 0, 0), sensor.RADIUS_M, 48, elevations_deg=(15, 35, 55))  # V_G

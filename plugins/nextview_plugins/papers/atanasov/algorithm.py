@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from nextview import UNKNOWN, Context, Decide, Floats, Move, State, Track, Viewpoint, geometry, setting
-from nextview_plugins.atanasov.detector import SPHERE, nearest_viewpoint
-from nextview_plugins.atanasov.likelihood import Problem, aimed, eye
+from nextview_plugins.papers.atanasov.detector import SPHERE, nearest_viewpoint
+from nextview_plugins.papers.atanasov.likelihood import Problem, aimed, eye
 from nextview_plugins.planners.greedy import greedy
 from nextview_plugins.planners.pomdp import Policy
 from nextview_plugins.table_map import TableMap, world_from_table

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextview import Belief, Hypotheses
-from nextview_plugins.govender import equations
+from nextview_plugins.papers.govender import equations
 
 
 @pytest.mark.parametrize(

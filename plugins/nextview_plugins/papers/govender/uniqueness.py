@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextview import Context, Estimate, Move, State, Track
-from nextview_plugins.govender.database import Database, DatabaseSettings
+from nextview_plugins.papers.govender.database import Database, DatabaseSettings
 from nextview_plugins.planners.threshold import ThresholdPlanner
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from nextview import Context, Floats, Hypotheses, Ints, Sighting, State, Track, setting
-from nextview_plugins.govender import equations
-from nextview_plugins.govender.database import Database, DatabaseSettings, table_deg
-from nextview_plugins.govender.hough import TRANSLATION_BINS
+from nextview_plugins.papers.govender import equations
+from nextview_plugins.papers.govender.database import Database, DatabaseSettings, table_deg
+from nextview_plugins.papers.govender.hough import TRANSLATION_BINS
 
 
 @attrs.frozen

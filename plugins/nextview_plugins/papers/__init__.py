@@ -1,0 +1,1 @@
+"""The published methods, as published. They are the baselines that the defaults are measured against."""
