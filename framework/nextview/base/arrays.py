@@ -35,9 +35,9 @@ class _Compiled:
 
     @functools.cached_property
     def _dispatcher(self) -> Any:
-        import numba
+        from nextview.base.compiler import compiled
 
-        return numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(self._function)
+        return compiled(self._function)
 
     @property
     def _numba_type_(self) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pi_heif
 import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
@@ -14,11 +15,14 @@ from numpy.typing import NDArray
 from nextview.base.arrays import Image
 from nextview.base.errors import NextviewError
 
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm"})
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm", ".heic", ".heif"}
+)
 MAX_PIXELS = 64_000_000
 
 _SIXTEEN_BITS = re.compile(r";16[BLN]|, 65535\)")  # in what Pillow tells its decoder: a raw mode, or a PPM's top level
 
+pi_heif.register_heif_opener()
 # Pillow warns of images that are larger still, and those get an error of our own.
 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
 
@@ -41,7 +45,7 @@ def read_image(path: Path, *, alpha: bool = False, long_side: int | None = None)
         raise NextviewError(f"{path} is larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except PIL.UnidentifiedImageError:
         raise NextviewError(f"{path} is not an image that can be read") from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise NextviewError(f"cannot read the image {path}: {error}") from None
     if image.mode.startswith(("I", "F")):
         return _eight_bits(np.asarray(image), path)

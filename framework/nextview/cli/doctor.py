@@ -11,6 +11,8 @@ from nextview.daemon.hands_free import hands_free_for
 from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.session import to_the_end
+from nextview.library.damage import Damage
+from nextview.library.rebuilding import unlisted
 from nextview.mqtt import Link, available
 from nextview.pipeline.search import Recogniser
 from nextview.rig import Calibration, Describing, Mounted
@@ -112,9 +114,13 @@ class _Doctor:
 
     async def _library(self) -> str:
         library = LibraryWatcher(self._config.library, lambda: None).library
+        if note := unlisted(library):
+            raise NextviewError(note)
         if not library.entries:
             return f"{library.path} is empty; add an object with nextview teach --rig"
         file, depth = self._file, self._has_depth
+        if damage := await asyncio.to_thread(Damage.of, library, afresh=True):
+            raise NextviewError(str(damage))
         await asyncio.to_thread(Recogniser, library, file.choice, has_depth=depth, registry=file.registry)
         return f"{len(library.names)} objects, ready for the method {self._config.method}"
 

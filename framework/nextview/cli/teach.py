@@ -6,7 +6,7 @@ from typing import Literal
 from nextview.base.errors import NextviewError
 from nextview.base.parallel import workers
 from nextview.cli.output import describe_name, describe_sources
-from nextview.library.sources import Source
+from nextview.library.sources import Source, checked_roi
 from nextview.pipeline import teaching
 
 
@@ -20,6 +20,7 @@ def teach(
     reference_yaw_deg: float = 0.0,
     units: Literal["m", "cm", "mm", "in"] | None = None,
     replace: bool = False,
+    roi: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> None:
@@ -36,11 +37,13 @@ def teach(
             side that faces the camera at the start.
         units: The unit of length in meshes and clouds, where their size does not tell it.
         replace: Overwrite objects that the library already has.
+        roi: The part of the photos that the object stays in, as LEFT,TOP,RIGHT,BOTTOM in fractions of the frame.
         jobs: How many local processes to use. Left out, one for each core.
         scheduler: The address of a Dask scheduler, whose workers see the same files, to use in their place.
     """
     if scheduler:  # its workers have other working folders
         library, paths = library.expanduser().absolute(), tuple(path.expanduser().absolute() for path in paths)
+    edges = None if roi is None else checked_roi(roi.split(","))
     sources: Sequence[Path | Source] = paths
     if rig and paths:
         raise NextviewError("give either paths or --rig, not both")
@@ -58,6 +61,7 @@ def teach(
             reference_yaw_deg=reference_yaw_deg,
             units=units,
             replace=replace,
+            roi=edges,
         )
     for entry in taught.entries:
         print(f"taught {describe_name(entry.name, entry.resting_pose)}: {describe_sources(entry)}")

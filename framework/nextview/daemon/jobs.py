@@ -37,6 +37,7 @@ class Jobs:
     async def prepare(self) -> None:
         """Have perception ready for the library as it now stands."""
         await self._worker.load(await self._shelf.refreshed(), self._rig.camera.has_depth)
+        await asyncio.to_thread(self._shelf.library.tidy)  # the last snapshot has been let go
 
     def check_identify(self, terms: m.Identify) -> None:
         if not self._shelf.stale:

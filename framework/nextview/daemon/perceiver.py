@@ -14,14 +14,14 @@ from typing import Any
 from nextview.base import logs
 from nextview.base.errors import DeviceError, NextviewError
 from nextview.base.parallel import workers
-from nextview.core.contracts import Advice, Advising
+from nextview.core.contracts import Advice
 from nextview.core.messages import Request
 from nextview.core.views import Frame, Setup, Viewpoint
+from nextview.library.damage import Damage
 from nextview.library.sources import Source
 from nextview.library.store import Entry, Library
 from nextview.pipeline import teaching
 from nextview.pipeline.search import Recogniser, Search, Step
-from nextview.plugin.context import call
 from nextview.plugin.method import MethodChoice
 
 _PR_SET_PDEATHSIG = 1
@@ -31,20 +31,25 @@ class Perceiver:
     _recogniser: Recogniser
     _search: Search
 
-    def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> tuple[str, ...]:
-        """Returns the names of the method's extractors."""
+    def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> tuple[tuple[str, ...], str | None]:
+        """Returns the names of the method's extractors, and what is unreadable."""
         # The old one is kept meanwhile, so that a method can take over what it has already loaded.
         vars(self).pop("_search", None)
         self._recogniser = Recogniser(library, choice, has_depth=has_depth)
         gc.unfreeze()
         gc.collect()
         gc.freeze()  # so that `end_run` need not walk the modules and the library
-        return self._recogniser.extractors
+        return self._recogniser.extractors, str(damage) if (damage := self._recogniser.damage) else None
 
     def end_run(self) -> None:
         """A run's state has cycles, which hold its frames. Python counts objects, not bytes, so it is in no hurry."""
         if vars(self).pop("_search", None):
             gc.collect()
+
+    def outdated(self, after_failure: bool) -> bool:
+        """Whether stored files have been mended since `load`, or, to explain a failure, spoilt."""
+        damage = self._recogniser.damage
+        return damage.touched or (after_failure and Damage.of(damage.library).entries != damage.entries)
 
     def begin(self, setup: Setup, request: Request) -> Step:
         self.end_run()  # of one that was cut short
@@ -58,10 +63,7 @@ class Perceiver:
         return self._search.refuse(viewpoint, last)
 
     def advise(self, entries: Sequence[Entry]) -> list[Advice]:
-        likelihood = self._recogniser.likelihood
-        if not isinstance(likelihood, Advising):
-            return []
-        return call(self._recogniser.plugins["likelihood"], lambda: list(likelihood.advise(entries)))
+        return self._recogniser.advise(entries)
 
     def teach(self, library: Library, source: Source, options: dict[str, Any]) -> tuple[Advice, ...]:
         return teaching.teach(library.path, source, **options).advice

@@ -46,18 +46,22 @@ class Previews:
     async def serve(self) -> None:
         while True:
             await self._work.wait()
-            if self._latest:
-                (frame, library, overlay), self._latest = self._latest, None
-                image = await asyncio.to_thread(_preview, frame)
-                match = await asyncio.to_thread(_match, library, overlay) if overlay else b""
-                self._link.publish(topics.FRAME, self._rig, image)
-                self._link.publish(topics.MATCH, self._rig, match)
-            elif self._wanted:
-                library, entry = self._wanted.pop(next(iter(self._wanted)))
-                if image := await asyncio.to_thread(_thumbnail, library, entry):
-                    self._link.publish(topics.THUMBNAIL, self._rig, image, entry.id)
-            else:
-                self._work.clear()
+            await self._serve_one()
+
+    async def _serve_one(self) -> None:
+        """Apart from the wait, which must keep no snapshot: that would keep a forgotten object's files."""
+        if self._latest:
+            (frame, library, overlay), self._latest = self._latest, None
+            image = await asyncio.to_thread(_preview, frame)
+            match = await asyncio.to_thread(_match, library, overlay) if overlay else b""
+            self._link.publish(topics.FRAME, self._rig, image)
+            self._link.publish(topics.MATCH, self._rig, match)
+        elif self._wanted:
+            library, entry = self._wanted.pop(next(iter(self._wanted)))
+            if image := await asyncio.to_thread(_thumbnail, library, entry):
+                self._link.publish(topics.THUMBNAIL, self._rig, image, entry.id)
+        else:
+            self._work.clear()
 
 
 def _preview(frame: Frame) -> bytes:

@@ -69,10 +69,11 @@ class Station:
             self._started = self._online = True
             self._report_library()
             self._reporter.say(topics.STATUS, "online")
-            library = self._shelf.library
-            _log.info("online", rig=self.rig.name, broker=str(self._config.mqtt), objects=len(library.names))
-            if not library.entries:
-                _log.warning("the library is empty; teach an object", library=str(library.path))
+            _log.info(
+                "online", rig=self.rig.name, broker=str(self._config.mqtt), objects=len(self._shelf.library.names)
+            )
+            if not self._shelf.library.entries:
+                _log.warning("the library is empty; teach an object", library=str(self._config.library))
             for chore in (self._previews.serve, self._tend_devices, self._tend_perception):
                 await stack.enter_async_context(_background(_undying(chore)))
             stack.push_async_callback(self._shut_down)
@@ -192,7 +193,7 @@ class Station:
         rig = self.rig
         errors = {**{guard.name: guard.error for guard in rig.guards}, "perception": self._worker.error}
         for device, error in errors.items():
-            self._reporter.health(device, error)
+            self._reporter.health(device, error or (self._worker.damage if device == "perception" else None))
         self._reporter.info(self._shelf.library.names, rig.layout, self._worker.extractors)
         fault = "; ".join(str(error) for error in errors.values() if error) or self._runner.fault
         self._reporter.state(self._runner.run, rig.moving, rig.at.label if rig.at else None, fault)

@@ -36,6 +36,7 @@ class _Child:
         )
         self.thread = DeviceThread("perception")
         self.loaded: str | None = None  # the library's revision
+        self.failed = False  # a call has failed since the library was last looked at
 
     @functools.cached_property
     def _connection(self) -> Connection:
@@ -66,6 +67,7 @@ class Worker:
         self._loading = asyncio.Lock()
         self.error: NextviewError | None = None
         self.extractors: tuple[str, ...] = ()
+        self.damage: NextviewError | None = None  # names the objects that cannot be read; runs go on
 
     def start(self) -> _Child:
         self._child = self._child or _Child()
@@ -79,11 +81,17 @@ class Worker:
                 await self.close()
             child = self.start()
             try:
+                failed, child.failed = child.failed, False
+                if child.loaded and (failed or self.damage) and await self.call("outdated", failed, patient=True):
+                    child.loaded = None
                 if library.entries and child.loaded != library.revision:
                     child.loaded = None
                     # Patient, as a first start may download a model.
-                    self.extractors = await self.call("load", library, self._choice, has_depth, patient=True)
-                    child.loaded = library.revision
+                    self.extractors, damage = await self.call("load", library, self._choice, has_depth, patient=True)
+                    child.loaded, self.damage = library.revision, NextviewError(damage) if damage else None
+                    self._on_change()
+                elif self.damage and not library.entries:
+                    child.loaded = self.damage = None
                     self._on_change()
             except NextviewError as error:
                 self._report(error)
@@ -120,6 +128,7 @@ class Worker:
             self._report(error)
             raise error from None
         if isinstance(reply, NextviewError):
+            child.failed = True
             raise reply
         return reply
 

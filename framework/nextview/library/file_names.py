@@ -2,21 +2,36 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
 from natsort import natsorted, ns
 
 from nextview.base import images
 from nextview.base.errors import NextviewError
+from nextview.library.angles import angles_deg
 
 EMPTY_TABLE = "empty"  # the stem of a photo of the bare table, beside a spin's photos
 MAX_PHOTOS = 720
 
-_NUMBERED = re.compile(r"(?P<before>.*?)(?P<number>(?:(?:^|(?<=__))-)?\d+(?:[.,]\d+)?)(?P<after>\D*)")
-_CAMERA_NAME = re.compile(r"(IMG_|_MG_|_DSC|DSC[_0NF]|GOPR|DJI_)\d{4}", re.IGNORECASE)  # a count of shots
+MASK = ".mask.png"  # 020.mask.png is white where 020.jpg shows the object
+_HEIF = (".heic", ".heif")
+_UNREAD = (
+    ".avif",
+    ".jxl",
+    ".jp2",
+    ".gif",
+    ".psd",
+    ".exr",
+    ".dng",
+    ".cr2",
+    ".cr3",
+    ".nef",
+    ".arw",
+    ".orf",
+    ".raf",
+    ".rw2",
+)
 
 
 def listing(folder: Path) -> list[Path]:
@@ -33,7 +48,25 @@ def natural(paths: Iterable[Path]) -> list[Path]:
 
 
 def photos_among(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.suffix.lower() in images.SUFFIXES and not path.is_dir()]
+    """Without masks, and without the HEIC or raw file that a camera saves beside a JPEG of the same shot."""
+    files = [path for path in paths if not path.is_dir() and not path.name.lower().endswith(MASK)]
+    readable = [path for path in files if path.suffix.lower() in images.SUFFIXES]
+    plain = {path.with_suffix("") for path in readable if path.suffix.lower() not in _HEIF}
+    photos = [path for path in readable if path.suffix.lower() not in _HEIF or path.with_suffix("") not in plain]
+    shots, patterns = {path.stem for path in photos}, set(map(_pattern, photos))
+    for path in files:
+        if path.suffix.lower() in _UNREAD and path.stem not in shots and _pattern(path) in patterns:
+            raise NextviewError(f"{path} is one of the photos, but its format is not read; save it as a JPEG or PNG")
+    return photos
+
+
+def mask_beside(photo: Path) -> Path | None:
+    mask = photo.with_name(photo.stem + MASK)
+    return mask if mask.exists() else None
+
+
+def _pattern(path: Path) -> str:
+    return re.sub(r"[-+]?\d[\d.,]*", "0", path.stem.lower())
 
 
 def read_spin(folder: Path) -> tuple[dict[float, Path], Path | None]:
@@ -52,7 +85,7 @@ def spin_of(photos: Sequence[Path], where: Path) -> tuple[dict[float, Path], Pat
     for first, second in itertools.pairwise(photos):
         if first.stem == second.stem:
             raise NextviewError(f"{first} and {second.name} are the same view; remove one")
-    angles = _angles_deg(photos)
+    angles = angles_deg(photos)
     if angles is None:
         return {round(360 * index / len(photos), 4): path for index, path in enumerate(photos)}, empty
     named: dict[float, Path] = {}
@@ -61,31 +94,3 @@ def spin_of(photos: Sequence[Path], where: Path) -> tuple[dict[float, Path], Pat
             raise NextviewError(f"{named[angle]} and {path.name} both name the angle {angle:g}; remove one")
     # Where both 0 and 360 are given, they are one view, and the first is kept.
     return dict(sorted({round(angle % 360, 4): named[angle] for angle in sorted(named, reverse=True)}.items())), empty
-
-
-def _angles_deg(photos: Sequence[Path]) -> list[float] | None:
-    """The angles in the names, or None if the names only give an order."""
-    matches = [_NUMBERED.fullmatch(path.stem) for path in photos]
-    shapes = [match and (match["before"].lower(), match["after"].lower()) for match in matches]
-    shape, count = Counter(shapes).most_common(1)[0]
-    if not shape or (count < len(photos) and (count < 2 or count <= len(photos) / 2)):
-        return None
-    numbers = [float(m["number"].replace(",", ".")) for m, s in zip(matches, shapes, strict=True) if m and s == shape]
-    steps = np.diff(np.unique(numbers))
-    from_camera = all(_CAMERA_NAME.fullmatch(path.stem) for path in photos) and np.ptp(numbers) < 180
-    counting = from_camera or (len(steps) > 0 and np.median(steps) == 1 and np.ptp(numbers) < 300)
-    in_degrees = shape[1].strip(" _-") in ("deg", "degrees", "°")
-    if not in_degrees and not counting and max(map(abs, numbers)) > 720:
-        return None  # times of day, or the like
-    if count < len(photos):
-        odd = next(path for path, each in zip(photos, shapes, strict=True) if each != shape)
-        raise NextviewError(f"{odd} is not numbered like the photos beside it; rename it to its angle, or move it")
-    if in_degrees or not counting:
-        return numbers
-    if len(set(steps)) > 1:
-        missing = np.unique(numbers)[steps.argmax()] + 1
-        raise NextviewError(
-            f"the photos in {photos[0].parent} count up but skip {missing:g}, so the turn may be uneven; "
-            "number them without a gap, or name each by its angle, as in 20deg.jpg"
-        )
-    return None

@@ -28,6 +28,16 @@ def checked_name(name: str) -> str:
     return name
 
 
+def checked_roi(roi: Iterable[float | str]) -> tuple[float, float, float, float]:
+    try:
+        edges = tuple(map(float, roi))
+    except (TypeError, ValueError):
+        edges = ()
+    if len(edges) != 4 or not (0 <= edges[0] < edges[2] <= 1 and 0 <= edges[1] < edges[3] <= 1):
+        raise NextviewError("roi must be left, top, right and bottom as fractions of the frame, such as 0.2,0.1,0.8,1")
+    return edges[0], edges[1], edges[2], edges[3]
+
+
 @attrs.frozen
 class Source:
     """One object to teach. Each photo is a file, or the bytes of a PNG."""
@@ -39,6 +49,9 @@ class Source:
     surface: Path | Surface | None = None  # a mesh or a cloud: a file, or one in metres
     frames: Mapping[float, Frame] = attrs.Factory(dict)  # by angle: a depth camera's, to build the surface from
     world_from_camera: Floats | None = attrs.field(default=None, eq=False)  # for those, if the turntable is calibrated
+    roi: tuple[float, float, float, float] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(checked_roi)
+    )
 
     def surface_m(self, units: str | None = None) -> tuple[Surface | None, str | None]:
         """Its mesh or cloud, cleaned and in metres, and a note for the user if the unit had to be inferred."""
@@ -52,7 +65,7 @@ def find_sources(paths: Iterable[str | Path]) -> list[Source]:
     given = [Path(path).expanduser() for path in paths]
     files = [path for path in given if not path.is_dir()]
     meshes = _meshes_among(files)
-    files = [path for path in files if path.suffix.lower() not in SUFFIXES]
+    files = [path for path in files if path.suffix.lower() not in SUFFIXES and not path.name.endswith(file_names.MASK)]
     for path in files + meshes:
         if not path.exists():
             raise NextviewError(f"{path} does not exist")

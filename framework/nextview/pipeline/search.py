@@ -1,15 +1,19 @@
 """The perception half of the loop: locate, score, update the belief, plan, decide. No I/O."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
 import numpy as np
 
 from nextview.base.errors import NextviewError, PluginError, SceneChanged
+from nextview.base.logs import get_logger
 from nextview.core.belief import Belief, Hypotheses, Track, Verdict
 from nextview.core.contracts import (
     YAW_TOLERANCE_DEG,
+    Advice,
+    Advising,
     Anticipating,
     Bounding,
     Cumulative,
@@ -28,7 +32,8 @@ from nextview.core.contracts import (
 )
 from nextview.core.messages import BeliefReport, Decision, Request
 from nextview.core.views import Frame, Setup, Sighting, Viewpoint
-from nextview.library.store import Library
+from nextview.library.damage import Damage
+from nextview.library.store import Entry, Library
 from nextview.pipeline import reports
 from nextview.pipeline.observation_model import Judge, LearntModel
 from nextview.plugin import checks
@@ -65,6 +70,12 @@ class Recogniser:
     ) -> None:
         choice = MethodChoice(method) if isinstance(method, str) else method
         registry = registry or Registry.installed()
+        self.damage = Damage.of(library)
+        library = self.damage.rest
+        if self.damage and not library.entries:
+            raise NextviewError(str(self.damage))
+        if self.damage and ready:
+            get_logger().warning(str(self.damage))
         surfaces = any(entry.surface for entry in library.entries)
         photos = any(entry.photos for entry in library.entries)
         self.method, parts = choice.resolve(registry, "depth" if surfaces and (has_depth or not photos) else "colour")
@@ -92,7 +103,7 @@ class Recogniser:
             LearntModel,
             library,
             (seeing, choice.changes.get("extractor"), matcher and (str(matcher[0]), matcher[1])),
-            functools.partial(_judge, library, choice, has_depth, registry),
+            functools.partial(_judge, self.damage.library, choice, has_depth, registry),
             self.method.sensor == "depth",
         )
         if (
@@ -113,10 +124,17 @@ class Recogniser:
         """Learnt at the start for a planner that has `needs_observation_model`, and otherwise when first asked for."""
         return self._learn()
 
+    def advise(self, entries: Iterable[Entry]) -> list[Advice]:
+        """What the likelihood has to say about those of the entries that are whole."""
+        likelihood, usable = self.likelihood, set(self.library.entries)
+        if not isinstance(likelihood, Advising) or not (whole := [entry for entry in entries if entry in usable]):
+            return []
+        return call(self.plugins["likelihood"], lambda: list(likelihood.advise(whole)))
+
     def search(self, setup: Setup, request: Request) -> "Search":
         if self.method.sensor == "depth" and not setup.has_depth:
             raise NextviewError(f"objects taught from meshes need depth frames, with method {self.method.name!r}")
-        request.check_objects(self.library.names)
+        request.check_objects(self.damage.library.names)
         return Search(self, setup, request)
 
 
@@ -277,7 +295,8 @@ class Search:
     def _decide(self, action: Decide) -> None:
         state, track = self.state, self.state.tracks[action.track]
         verdict, forced = track.belief.verdict(action.hypothesis), action.hypothesis is not None
-        if not (forced or state.answered(track)):
+        may_be_taught = verdict.outcome == "unknown" and self._parts.damage
+        if may_be_taught or not (forced or state.answered(track)):
             leader = track.belief.leader()
             decision = reports.undecided(
                 track, reports.guess(leader, self._estimate(track, leader)) if leader else None

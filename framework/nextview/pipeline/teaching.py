@@ -13,8 +13,12 @@ from nextview.base.images import read_image
 from nextview.base.logs import progress
 from nextview.base.parallel import parallel_map
 from nextview.base.settings import unknown_name
-from nextview.core.contracts import Advice, Advising
+from nextview.core.contracts import Advice
 from nextview.geometry.surfaces import Surface, cleaned
+from nextview.library.damage import vouch_for
+from nextview.library.file_names import mask_beside
+from nextview.library.index import SURFACE
+from nextview.library.rebuilding import unlisted
 from nextview.library.sources import Source, checked_name, find_sources
 from nextview.library.store import Arrays, Change, Entry, Library, Photo
 from nextview.pipeline.search import Recogniser
@@ -35,12 +39,13 @@ def teach(
     reference_yaw_deg: float = 0.0,
     units: str | None = None,
     replace: bool = False,
+    roi: Sequence[float] | None = None,
 ) -> Taught:
     """Add the objects found under `paths`: all of them, or on any error none.
 
     `name` names a single object. `resting_pose` adds another way that an object may lie. The photo taken at
     `reference_yaw_deg` becomes the object's yaw 0. `units` is that of mesh and cloud files, where their size does
-    not tell it.
+    not tell it. `roi` is the part of the photos that the object stays in: left, top, right and bottom, as fractions.
     """
     sources = find_sources(path for path in paths if not isinstance(path, Source))
     sources += [path for path in paths if isinstance(path, Source)]
@@ -50,7 +55,10 @@ def teach(
         if len(sources) > 1:
             raise NextviewError(f"one name was given for {len(sources)} objects")
         sources = [attrs.evolve(sources[0], name=name)]
-    sources = [attrs.evolve(source, resting_pose=source.resting_pose or resting_pose) for source in sources]
+    sources = [
+        attrs.evolve(source, resting_pose=source.resting_pose or resting_pose, roi=source.roi or roi)
+        for source in sources
+    ]
     _superseded(Library.open(library, missing_ok=True).entries, sources, replace)
     heavy = any(source.surface is not None or source.frames for source in sources)
     check = functools.partial(_checked, units, reference_yaw_deg)
@@ -60,22 +68,29 @@ def teach(
         for entry in _superseded(change.entries, sources, replace):
             change.entries.remove(entry)
         added = [_store(change, source, reference_yaw_deg) for source in progress(sources, "Storing")]
+        # Learning can fail too, so it comes before the change is made, and before anything is replaced.
+        changed = change.library
+        for entry, each in zip(added, checked, strict=True):
+            vouch_for(changed, entry)
+            if each.shape:
+                geometry.Shape.of(changed, entry, each.shape)
+        notes += advise(changed, added)
     taught = Library.open(library)
-    for entry, each in zip(added, checked, strict=True):
-        if each.shape:
-            geometry.Shape.of(taught, entry, each.shape)
-    return Taught(taught, tuple(added), (*notes, *advise(taught, added)))
+    if note := unlisted(taught):
+        notes.append(Advice((), note))
+    return Taught(taught, tuple(added), tuple(notes))
 
 
 def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
     """What the default method has to say about some entries. Building it also fills its cache for the first run."""
-    likelihood = Recogniser(library, has_depth=any(entry.surface for entry in entries), ready=False).likelihood
-    return likelihood.advise(entries) if isinstance(likelihood, Advising) else ()
+    recogniser = Recogniser(library, has_depth=any(entry.surface for entry in entries), ready=False)
+    damage, advice = recogniser.damage, recogniser.advise(entries)
+    return [Advice(tuple(entry.name for entry in damage.entries), str(damage)), *advice] if damage else advice
 
 
 def forget(library: str | Path, *names: str, resting_pose: str | None = None) -> Library:
     """Remove objects, or only one resting pose of each."""
-    Library.open(library)
+    Library.open(library)  # which must exist
     resting_pose = resting_pose and checked_name(resting_pose)
     with Library.changing(library) as change:
         for name in dict.fromkeys(map(checked_name, names)):
@@ -115,6 +130,11 @@ class _Checked:
 
 def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Checked:
     files = [photo for photo in source.photos.values() if isinstance(photo, Path)]
+    masks = [mask for mask in map(mask_beside, files) if mask]
+    for mask in masks:
+        if read_image(mask).max() < 128:
+            raise NextviewError(f"{mask} has no white; a mask is white where the object is, and black elsewhere")
+    files += masks
     with ThreadPoolExecutor(2) as pool:  # decoding releases the GIL
         shapes = pool.map(lambda file: read_image(file, long_side=128).shape, files)
         aspects = sorted((shape[1] / shape[0], file) for file, shape in zip(files, shapes, strict=True))
@@ -145,9 +165,14 @@ def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:
         return file
 
     turned = {round((angle - reference_yaw_deg) % 360, 4) % 360: photo for angle, photo in source.photos.items()}
-    photos = tuple(Photo(keep(f"{angle:07.3f}", turned[angle]), angle) for angle in sorted(turned))
+    photos = []
+    for angle, photo in sorted(turned.items()):
+        stem, mask = f"{angle:07.3f}", mask_beside(photo) if isinstance(photo, Path) else None
+        photos.append(Photo(keep(stem, photo), angle, keep(f"{stem}.mask", mask) if mask else None))
     empty_table = keep("empty", source.empty_table) if source.empty_table else None
     surface = None
     if isinstance(source.surface, Surface):
-        files[surface := "surface.npz"] = source.surface.encode()
-    return change.add(Entry("0", source.name, source.resting_pose, photos, empty_table, surface), files)
+        files[surface := SURFACE] = source.surface.encode()
+    return change.add(
+        Entry("0", source.name, source.resting_pose, tuple(photos), empty_table, surface, source.roi), files
+    )

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -12,6 +14,15 @@ PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (3, 4, 3)), np.ones(
 def test_every_format_gives_the_same_pixels(tmp_path, suffix):
     PIL.Image.fromarray(PICTURE).save(tmp_path / f"照片 é.{suffix}", lossless=True)
     assert (read_image(tmp_path / f"照片 é.{suffix}") == PICTURE).all()
+
+
+def test_heic_is_read_upright_and_refused_when_cut_short(tmp_path):
+    whole = Path(__file__).parents[2] / "data" / "on-its-side.heic"  # PICTURE, stored turned, as a phone does
+    assert np.abs(read_image(whole).astype(int) - PICTURE).mean() < 3
+    for size in (30, 400, -40):
+        (tmp_path / "cut.heic").write_bytes(whole.read_bytes()[:size])
+        with pytest.raises(NextviewError, match=r"cut\.heic"):
+            read_image(tmp_path / "cut.heic")
 
 
 def test_a_phone_photo_is_turned_upright(tmp_path):

@@ -5,10 +5,12 @@ import os
 import random
 import time
 
+import numpy as np
 import pytest
 
 import nextview
 from nextview import Entry, Library, NextviewError, Photo
+from nextview.cli import main
 from support.photos import write_spin
 
 
@@ -103,7 +105,7 @@ def test_a_damaged_list_loses_no_photos(library, tmp_path):
     (library / "library.json").write_text("{")
     with pytest.raises(NextviewError, match="damaged"):
         nextview.teach(library, write_spin(tmp_path / "blue", 2))
-    assert len(list(library.glob("objects/*/*"))) == 18
+    assert len(list(library.glob("objects/*/*.png"))) == 18
 
 
 @pytest.mark.parametrize("writes", [0, 7, 18])
@@ -150,5 +152,26 @@ def test_two_writers_killed_at_a_hundred_random_moments_leave_each_object_whole(
         for entry in snapshot.entries:
             assert [(snapshot.folder(entry) / photo.file).read_text() for photo in entry.photos] == [entry.name] * 5
     assert len(revisions) > 3
+    del snapshot
     keep_replacing(path, "a", 1)
     assert len(list(path.glob("objects/*"))) == 2
+
+
+def test_masks_and_a_region_of_interest_are_stored(tmp_path):
+    photos, mask = write_spin(tmp_path / "red", 1, step_deg=120), np.zeros((120, 160), np.uint8)
+    (photos / "120.mask.png").write_bytes(nextview.encode_image(mask))
+    with pytest.raises(NextviewError, match=r"120\.mask\.png has no white"):
+        nextview.teach(tmp_path / "lib", photos)
+    mask[25:95, 52:108] = 255
+    (photos / "120.mask.png").write_bytes(nextview.encode_image(mask))
+    main(["teach", str(tmp_path / "lib"), str(photos), "--roi", "0.2,0,0.8,1", "--reference-yaw-deg", "120"])
+    snapshot = Library.open(tmp_path / "lib")
+    (entry,) = snapshot.entries
+    assert entry.roi == (0.2, 0, 0.8, 1) and [bool(photo.mask) for photo in entry.photos] == [True, False, False]
+    assert (nextview.read_image(snapshot.folder(entry) / entry.photos[0].mask) == mask).all()
+
+
+@pytest.mark.parametrize("roi", ["0.8,0,0.2,1", "10,10,200,200", "0,0,1", "left", "0,0,nan,1"])
+def test_a_region_of_interest_must_lie_in_the_frame(tmp_path, roi):
+    with pytest.raises(SystemExit, match="fractions"):
+        main(["teach", str(tmp_path / "lib"), str(tmp_path), "--roi", roi])
