@@ -22,7 +22,9 @@ from nextview_drivers.sim import SimSettings
 from nextview_drivers.sim.table import Table
 from nextview_plugins.extractors.fpfh import Fpfh, FpfhSettings
 from nextview_plugins.papers.atanasov import sensor
-from nextview_plugins.papers.atanasov.detector import SPHERE, TEMPLATES, YAWS_DEG, Detector, TreeSettings
+from nextview_plugins.papers.atanasov.likelihood import TreeSettings
+from nextview_plugins.papers.atanasov.matcher import TEMPLATES, Detector, DetectorSettings
+from nextview_plugins.papers.atanasov.observations import SPHERE, YAWS_DEG
 
 SCENES, OBJECTS = 14, 5
 POLICIES = ("static", "greedy", "pomdp")
@@ -131,17 +133,20 @@ def print_matrix(title, labels, counts):
 
 def tree_confusion(library, tree):
     """The paper's queries are the templates themselves. Each is also taken again, with new noise."""
-    detector = Detector(TreeSettings(**tree), nextview.Context(library, registry()))
-    labels = [*library.names, "heap", "group"][: detector.models]
+    detector = Detector(
+        DetectorSettings(tree["extractor"], clutter=tree["clutter"]), nextview.Context(library, registry())
+    )
+    labels = [*library.names, "heap", "group"][: len(detector.models)]
     own, fresh, rng = *np.zeros((2, len(labels), len(labels))), np.random.default_rng(4)
-    for index, model in enumerate(detector.meshes()):
+    for index, model in enumerate(detector.models.meshes()):
         scene = Scene([(model, np.eye(4))])
         for view, camera in enumerate(sensor.cameras(model, TEMPLATES)):
-            own[detector.retrieve(detector.documents[index * len(TEMPLATES) + view]) // len(TEMPLATES), index] += 1
-            fresh[detector.match(sensor.sense(scene, 0, model, camera, rng)) // len(TEMPLATES), index] += 1
+            [same] = detector.retrieve(detector.documents[index * len(TEMPLATES) + view])
+            [again] = detector.match(sensor.sense(scene, 0, model, camera, rng), None)
+            own[same.template // len(TEMPLATES), index] += 1
+            fresh[again.template // len(TEMPLATES), index] += 1
     print_matrix("The tree, on its own templates (% of each column's true class)", labels, own)
     print_matrix("The tree, on the same views with new noise", labels, fresh)
-    return detector
 
 
 def main():
@@ -163,7 +168,7 @@ def main():
         name = options.object or ("handlebottle" if "handlebottle" in twins else min(twins, key=twins.get))
         clutter = tuple(each for each in ("apples", "vases") if each in twins)
         tree = {"extractor": "remembered", "clutter": clutter, "scenes": options.scenes}
-        _ = tree_confusion(library, tree).matches
+        tree_confusion(library, tree)
         task = functools.partial(run_scenes, library, tree, name, options.starts)
         rows = task([0]) + [
             row for part in nextview.parallel_map(task, np.array_split(range(1, SCENES), 2)) for row in part

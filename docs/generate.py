@@ -17,8 +17,8 @@ from nextview.config import Config
 from nextview.core.messages import Decision
 from nextview.mqtt import TOPICS, Topic, messages
 from nextview.plugin.describing import keys, options, words
-from nextview.plugin.method import PARTS
-from nextview.plugin.registry import KINDS, Method, Plugin, Registry
+from nextview.plugin.method import PARTS, parts_of
+from nextview.plugin.registry import KINDS, Kind, Method, Plugin, Registry
 
 DOCS = Path(__file__).parent
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
@@ -54,8 +54,8 @@ def built_ins() -> list[Plugin | Method]:
 
 
 def methods() -> str:
-    def part(method: Method, kind: str) -> str:
-        name, preset = getattr(method, kind), method.settings.get(kind, {})
+    def part(method: Method, kind: Kind) -> str:
+        name, preset = parts_of(method, Registry.installed()).get(kind), method.settings.get(kind, {})
         changes = "".join(f", `{key} = {json.dumps(value)}`" for key, value in preset.items())
         return f"[{name}](#{kind}-{name}){changes}" if name else ""
 

@@ -124,7 +124,7 @@ def test_from_the_wheel(repository, tmp_path, subtests):
 
 
 def assert_a_rig_of_new_plugins_answers(environment, folder):
-    keys = {kind: {"name": f"my-{kind}"} for kind in ("tracker", "likelihood", "planner", "refiner")}
+    keys = {kind: {"name": f"my-{kind}"} for kind in ("tracker", "matcher", "likelihood", "planner", "refiner")}
     keys["camera"] = {"driver": "my-camera", "width": 160, "height": 120}
     keys["positioner"] = {"driver": "my-positioner", "speed_deg_s": 3600, "settle_s": 0}
     keys["extractor.my-extractor"] = {"columns": 8}

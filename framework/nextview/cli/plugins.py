@@ -2,7 +2,7 @@ import sys
 
 from nextview.cli.output import print_json
 from nextview.plugin import describing
-from nextview.plugin.method import PARTS
+from nextview.plugin.method import parts_of
 from nextview.plugin.registry import KINDS, Method, Plugin, Registry
 
 
@@ -22,17 +22,17 @@ def plugins(name: str | None = None, /, *, json: bool = False) -> None:
     elif name is None:
         _print_table([list(row.values()) for row in rows])
     elif json:
-        print_json([row | _details(item) for row, item in zip(rows, items, strict=True)])
+        print_json([row | _details(item, registry) for row, item in zip(rows, items, strict=True)])
     else:
         for item in items:
-            _explain(item)
+            _explain(item, registry)
     for problem in (*registry.faults, *registry.clashes):
         print(f"nextview: {problem}", file=sys.stderr)
 
 
-def _details(item: Plugin | Method) -> dict[str, object]:
+def _details(item: Plugin | Method, registry: Registry) -> dict[str, object]:
     if isinstance(item, Method):
-        parts = {kind: {"name": part, **item.settings.get(kind, {})} for kind in PARTS if (part := getattr(item, kind))}
+        parts = {kind: {"name": part, **item.settings.get(kind, {})} for kind, part in parts_of(item, registry).items()}
         return {"sensor": item.sensor, "max_error": item.max_error, "parts": parts}
     return {"settings": _keys(item)}
 
@@ -43,12 +43,12 @@ def _keys(plugin: Plugin) -> list[describing.Key]:
     return list(describing.keys(plugin.settings_class()))
 
 
-def _explain(item: Plugin | Method) -> None:
+def _explain(item: Plugin | Method, registry: Registry) -> None:
     if isinstance(item, Method):
         rows = [["sensor", item.sensor], ["max_error", f"{item.max_error:g}"]]
-        for kind in (kind for kind in PARTS if getattr(item, kind)):
+        for kind, part in parts_of(item, registry).items():
             preset = (f"{key} = {value!r}" for key, value in item.settings.get(kind, {}).items())
-            rows.append([kind, ", ".join([getattr(item, kind), *preset])])
+            rows.append([kind, ", ".join([part, *preset])])
     else:
         rows = [
             [

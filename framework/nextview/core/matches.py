@@ -12,7 +12,7 @@ class Match:
     Places in the frame are fractions of its width and height, from its top left corner.
     """
 
-    entry: int  # index into the library's entries
+    entry: int  # index into the library's entries; a subclass may give UNKNOWN, for clutter that it knows
     score: float  # higher is better, on the matcher's own scale
     shows_deg: float | None = None  # for photos, the taught angle that the sighting shows
     box: tuple[float, float, float, float] | None = None  # the whole object's left, top, right and bottom

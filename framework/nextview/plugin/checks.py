@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from nextview.base.arrays import Floats
 from nextview.base.errors import PluginError
-from nextview.core.belief import EMPTY, Belief, Hypotheses
+from nextview.core.belief import EMPTY, UNKNOWN, Belief, Hypotheses
 from nextview.core.contracts import Decide, Estimate, Move, ObservationModel, State
-from nextview.core.features import Cells, Keypoints
+from nextview.core.features import MAX_BINARY_BYTES, Cells, Keypoints
 from nextview.core.matches import Match
 from nextview.core.messages import Overlay
 from nextview.core.views import Frame, Layout, Region, Viewpoint
@@ -18,6 +18,7 @@ from nextview.core.views import Frame, Layout, Region, Viewpoint
 T = TypeVar("T")
 M = TypeVar("M", bound=Match)
 
+_LONGEST_FRAME = 10  # in its own widths
 _DTYPES = {"numbers": "biuf", "whole numbers": "iu", "booleans": "b"}
 
 
@@ -96,22 +97,33 @@ def features(who: object, value: object, gives: type[T]) -> T:
         array(who, "descriptors", found.descriptors, None, None, None, finite=False)
     if isinstance(found, Keypoints):
         count = len(array(who, "xy", found.xy, None, 2))
+        if (np.abs(found.xy) > _LONGEST_FRAME).any():
+            raise PluginError(f"{who} returned xy in pixels; divide xy and size by the image's width")
         array(who, "size", found.size, count)
         array(who, "angle_deg", found.angle_deg, count)
         array(who, "descriptors", found.descriptors, count, None, finite=False)
+        if not (found.size > 0).all():
+            raise PluginError(f"{who} returned a keypoint whose size is not positive")
+        if found.descriptors.dtype != np.float32:
+            raise PluginError(
+                f"{who} returned descriptors as {found.descriptors.dtype} {found.descriptors.shape}; "
+                f"give floats, or binary ones as up to {MAX_BINARY_BYTES} bytes of uint8"
+            )
     return instance(who, value, gives)
 
 
 def match(who: object, value: object, gives: type[M], entries: int) -> M:
     found = instance(who, value, gives)
     _number(who, "a match's entry", found.entry, "whole numbers")
-    if not 0 <= found.entry < entries:
+    if not (0 <= found.entry < entries or (found.entry == UNKNOWN and gives is not Match)):
         raise PluginError(f"{who} matched entry {found.entry}, which the library does not have")
     _number(who, "a match's score", found.score)
     if found.shows_deg is not None:
         _number(who, "shows_deg", found.shows_deg)
     if found.box is not None:
         box = array(who, "a match's box", np.asarray(found.box), 4)
+        if np.abs(box).min() > 1 and np.abs(box).max() > _LONGEST_FRAME:
+            raise PluginError(f"{who} returned a box in pixels; give fractions of the frame's width and height")
         if (box[2:] <= box[:2]).any():
             raise PluginError(f"{who} returned a box with no area; give its left, top, right and bottom")
     if found.world_from_object is not None:

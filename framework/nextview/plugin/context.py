@@ -10,6 +10,7 @@ import attrs
 
 from nextview.base.errors import NextviewError, PluginError, SceneChanged
 from nextview.base.images import read_image
+from nextview.core.belief import UNKNOWN
 from nextview.core.contracts import Extractor, Matcher, State
 from nextview.core.matches import Match
 from nextview.core.views import Frame, Sighting, Viewpoint
@@ -68,17 +69,22 @@ class Features(Generic[T]):
 
 @attrs.frozen(eq=False)
 class Matches(Generic[M]):
-    """The method's matcher, asked once for each sighting."""
+    """A matcher, asked once for each sighting."""
 
     plugin: Plugin
+    settings: Any
     matcher: Matcher
+    key: str  # differs with the matcher, its code, its settings and its extractors; for cache keys
     _library: Library
+    _plain: bool  # the caller takes any `Match`, and so none that is without an entry
+    _methods_own: bool  # the one whose matches a tracker shares out
 
     def of(self, sighting: Sighting, state: State) -> tuple[M, ...]:
         """Best first. If the tracker has shared a frame's matches out among regions, the sighting's share."""
-        if sighting.region.matches is not None:
-            return cast(tuple[M, ...], sighting.region.matches)
-        return sighting.once(Matches, lambda: self.checked(lambda: self.matcher.match(sighting, state)))
+        found = sighting.region.matches if self._methods_own else None
+        if found is None:
+            found = sighting.once(self.key, lambda: self.checked(lambda: self.matcher.match(sighting, state)))
+        return cast(tuple[M, ...], tuple(each for each in found if not (self._plain and each.entry == UNKNOWN)))
 
     def checked(self, find: Callable[[], Iterable[Match]]) -> tuple[M, ...]:
         """What a call into the matcher gives, best first. A failure names the plugin."""
@@ -96,12 +102,12 @@ class Context:
     for_runs: bool = True  # False when a plugin is built only for its advice, and so need not warm up
     _matcher: tuple[Plugin, Any] | None = None  # with its settings
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
-    _extractors: dict[str, None] = attrs.field(factory=dict, init=False)
+    _extractors: list[tuple[str, str]] = attrs.field(factory=list, init=False)  # each one given out, and its key
 
     @property
     def extractors(self) -> tuple[str, ...]:
         """The names of the extractors that `features` has given out."""
-        return tuple(self._extractors)
+        return tuple(dict(self._extractors))
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something costly once, for all the plugins of a method."""
@@ -121,20 +127,40 @@ class Context:
         if not issubclass(gives, needs):
             raise PluginError(f"{plugin} gives {gives.__name__}, but {needs.__name__} are needed here")
         key = f"{plugin.package} {plugin.name} {code_digest(built)} {settings!r}"
-        self._extractors[plugin.name] = None
+        self._extractors.append((plugin.name, key))
         return Features(plugin, key, gives, built, self.library)
 
-    def matches(self, needs: type[M]) -> Matches[M]:
-        """The method's matcher, which must give matches of the class `needs`."""
-        if self._matcher is None:
+    def matches(self, needs: type[M], otherwise: str | None = None, **changes: Any) -> Matches[M]:
+        """The method's matcher, which must give matches of the class `needs`.
+
+        If it gives no such matches, the matcher named by `otherwise` runs beside it. `changes`, other than those that
+        are None, override the matcher's settings for this caller alone.
+        """
+        chosen = self._matcher
+        if otherwise and not (
+            chosen and (chosen[0].name == otherwise or issubclass(self._built(*chosen)[0].gives, needs))
+        ):
+            chosen = (plugin := self.registry.plugin("matcher", otherwise)), plugin.configure({})
+        if chosen is None:
             raise PluginError("the method has no matcher; choose one with matcher.name")
-        plugin, settings = self._matcher
-        built = self.shared("matcher", lambda: plugin.build(settings, self))
-        if not isinstance(built, Matcher) or not isinstance(built.gives, type):
-            raise PluginError(f"{plugin} is not a Matcher: it needs `match`, and a class of `Match` as `gives`")
+        plugin, settings = chosen
+        if changes := {name: value for name, value in changes.items() if value is not None}:
+            settings = plugin.configure(attrs.asdict(settings) | changes, self._folder)
+        built, key = self._built(plugin, settings)
         if not issubclass(built.gives, needs):
             raise PluginError(f"{plugin} gives {built.gives.__name__}, but {needs.__name__} is needed here")
-        return Matches(plugin, built, self.library)
+        return Matches(plugin, settings, built, key, self.library, needs is Match, (plugin, settings) == self._matcher)
+
+    def _built(self, plugin: Plugin, settings: object) -> tuple[Matcher, str]:
+        """A matcher, and its key."""
+
+        def build() -> tuple[Matcher, str]:
+            before, built = len(self._extractors), plugin.build(settings, self)
+            if not (isinstance(built, Matcher) and isinstance(built.gives, type) and issubclass(built.gives, Match)):
+                raise PluginError(f"{plugin} is not a Matcher: it needs `match`, and a class of `Match` as `gives`")
+            return built, f"{plugin} {code_digest(built)} {settings!r} {[key for _, key in self._extractors[before:]]}"
+
+        return self.shared((str(plugin), repr(settings)), build)
 
 
 def code_digest(part: object) -> str:

@@ -12,13 +12,8 @@ from nextview.base.errors import NextviewError
 from nextview.base.settings import unknown_name
 from nextview.plugin.registry import Kind, Method, Plugin, Registry
 
-PARTS: tuple[Kind, ...] = (
-    "tracker",
-    "likelihood",
-    "planner",
-    "refiner",
-    "matcher",
-)
+PARTS: tuple[Kind, ...] = ("tracker", "likelihood", "planner", "refiner", "matcher")
+_BRING_A_MATCHER: tuple[Kind, ...] = ("likelihood", "tracker")
 
 
 @attrs.frozen
@@ -57,7 +52,7 @@ class MethodChoice:
             values = dict(self.changes.get(kind, {}))
             own = getattr(method, kind)
             if kind == "matcher":
-                own = own or parts["likelihood"][0].matcher or parts["tracker"][0].matcher
+                own = own or next(filter(None, (parts[each][0].matcher for each in _BRING_A_MATCHER)), None)
             name = values.pop("name", own)
             if name is not None:
                 plugin = registry.plugin(kind, str(name))
@@ -66,6 +61,14 @@ class MethodChoice:
             elif values:
                 raise NextviewError(f"method {method.name!r} has no {kind}; choose one with {kind}.name")
         return method, parts
+
+
+def parts_of(method: Method, registry: Registry) -> dict[Kind, str]:
+    """The name of each part that a method has, with the matcher that its likelihood or its tracker brings."""
+    names = {kind: getattr(method, kind) for kind in PARTS}
+    brought = (registry.plugin(kind, names[kind]).matcher for kind in _BRING_A_MATCHER)
+    names["matcher"] = method.matcher or next(filter(None, brought), None)
+    return {kind: name for kind, name in names.items() if name}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

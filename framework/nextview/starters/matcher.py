@@ -11,6 +11,7 @@ from nextview import Context, Entry, Floats, Ints, Keypoints, Library, Match, Si
 _SMALL = 160  # pixels on the long side of the photos in which an object's box is found
 _CONTRAST = 25  # grey levels that noise and flicker do not reach
 _SHADOW = 0.6  # the share of the light that a shadow leaves, at least
+_MAX_SCALE = 3  # a fit that grows or shrinks the object more is chance
 _TRIED = 2  # of an entry's photos, those with the most pairs are fitted
 
 
@@ -45,7 +46,9 @@ class Similarity:
                     continue
                 there, here = photos[photo].xy[pairs[photo][:, 0]], seen.xy[pairs[photo][:, 1]]
                 fit, agree = cv2.estimateAffinePartial2D(there, here, ransacReprojThreshold=self._settings.tolerance)
-                if fit is None or agree.sum() < self._settings.least_pairs or np.linalg.det(fit[:, :2]) < 0.01:
+                if fit is None or agree.sum() < self._settings.least_pairs:
+                    continue
+                if not 1 / _MAX_SCALE < np.hypot(*fit[0, :2]) < _MAX_SCALE:
                     continue
                 corners = self._boxes[entry][photo][[[0, 1], [2, 1], [2, 3], [0, 3]]] @ fit[:, :2].T + fit[:, 2]
                 corners *= 1, width / height  # keypoints are in widths both ways, and a box's y is in heights

@@ -29,12 +29,13 @@ def _method(name: str, likelihood: str, algorithm: str, summary: str, **settings
 
 @hookimpl
 def nextview_plugins() -> Iterator[Plugin | Method]:
-    database = f"{_PAPER}.database:DatabaseSettings"
+    shared, hough = f"{_PAPER}.settings:PaperSettings", f"{_PAPER}.matcher:Hough"
     yield Plugin("extractor", "sift", f"{_SIFT}:Sift", f"{_SIFT}:SiftSettings", "SIFT keypoints.")
-    yield Plugin("planner", "uniqueness", f"{_PAPER}.uniqueness:Uniqueness", database, "The view with rarest words.")
-    yield Plugin("refiner", "most-votes", f"{_PAPER}.uniqueness:MostVotes", database, "The yaw with most Hough votes.")
+    yield Plugin("matcher", "hough", hough, f"{hough}Settings", "Hough voting over pairs of close descriptors.")
+    yield Plugin("planner", "uniqueness", f"{_PAPER}.uniqueness:Uniqueness", shared, "The view with rarest words.")
+    yield Plugin("refiner", "most-votes", f"{_PAPER}.uniqueness:MostVotes", shared, "The yaw with most Hough votes.")
     for name, summary in _MODELS.items():
         factory = f"{_PAPER}.likelihoods:{name.title()}"
-        yield Plugin("likelihood", name, factory, f"{factory}Settings", f"{summary}.")
+        yield Plugin("likelihood", name, factory, f"{factory}Settings", f"{summary}.", matcher="hough")
         yield from (_method(name, name, algorithm, summary) for algorithm in "ab")
     yield _method("filtered", "independent", "a", "Visual words that survive Hough voting", filtered=True)

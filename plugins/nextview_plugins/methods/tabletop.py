@@ -49,12 +49,15 @@ def _second_paper() -> Iterator[Plugin | Method]:
         "Euclidean clusters on a table, matched across views by an occupancy grid.",
     )
     yield Plugin("extractor", "fpfh", f"{fpfh}:Fpfh", f"{fpfh}:FpfhSettings", "FPFH at uniform keypoints of a cloud.")
+    detector = f"{paper}.matcher:Detector"
+    yield Plugin("matcher", "tree", detector, f"{detector}Settings", "The best template, by a 3D vocabulary tree.")
     yield Plugin(
         "likelihood",
         "tree",
         f"{paper}.likelihood:Tree",
-        f"{paper}.detector:TreeSettings",
-        "The best template of a 3D vocabulary tree, through histograms learnt in simulation.",
+        f"{paper}.likelihood:TreeSettings",
+        "The matcher's best template, through histograms learnt in simulation.",
+        matcher="tree",
     )
     yield Plugin(
         "planner",

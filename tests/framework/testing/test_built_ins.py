@@ -22,6 +22,8 @@ TERMS = {
     ("tracker", "clusters"): SECOND_PAPER,
     ("extractor", "fpfh"): SECOND_PAPER,
     ("likelihood", "tree"): {**SECOND_PAPER, "settings": {**TREE, "aimed_only": False}},
+    ("matcher", "tree"): {**SECOND_PAPER, "settings": {"levels": 3}},
+    ("matcher", "hough"): {"method": "binary-b"},
     ("planner", "algorithm-1"): {**SECOND_PAPER, "settings": {"policy": "greedy"}},
     ("refiner", "icp"): {"sim": TABLE},
     ("refiner", "most-votes"): {"method": "binary-a"},

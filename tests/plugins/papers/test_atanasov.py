@@ -4,8 +4,8 @@ import pytest
 import nextview
 from nextview import MethodChoice, Request
 from nextview_plugins.papers.atanasov.algorithm import AlgorithmSettings, decision_costs
-from nextview_plugins.papers.atanasov.detector import SPHERE, TEMPLATES, Detector, TreeSettings
-from nextview_plugins.papers.atanasov.likelihood import Problem
+from nextview_plugins.papers.atanasov.matcher import TEMPLATES, Retrieved
+from nextview_plugins.papers.atanasov.observations import SPHERE, Observations
 from support.tables import body, error_m, laid, lessons, record, rig_over
 
 pytest.importorskip("open3d", reason="FPFH needs the depth extra")
@@ -24,8 +24,14 @@ def library(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def detector(library):
-    return Detector(TreeSettings(scenes=3, clutter=("ball",)), nextview.Context(library))
+def matches(library):
+    context = nextview.Recogniser(library, MethodChoice("tree-static", {"likelihood": TREE})).context
+    return context.matches(Retrieved, clutter=TREE["clutter"])
+
+
+@pytest.fixture(scope="module")
+def observations(library, matches):
+    return Observations(matches, matches.matcher.models, TREE["scenes"], library)
 
 
 def search(library, source, method="tree-pomdp", events=None, **planner):
@@ -33,18 +39,29 @@ def search(library, source, method="tree-pomdp", events=None, **planner):
     return nextview.identify(library, source, choice, STEP, (lambda _: None) if events is None else events.append)
 
 
-def test_every_template_retrieves_its_own_model(detector):
-    assert [detector.retrieve(each) // len(TEMPLATES) for each in detector.documents] == sorted([0, 1, 2] * 48)
+def test_every_template_retrieves_its_own_model(matches):
+    found = [best for each in matches.matcher.documents for best in matches.matcher.retrieve(each)]
+    assert [each.entry for each in found] == sorted([0, 1, 2] * 48)
+    assert all(each.template // len(TEMPLATES) == each.entry for each in found)
 
 
-def test_an_observation_keeps_the_view_only_for_an_object_of_interest(detector):
-    outcomes = detector.outcomes([2])
+def test_the_trees_settings_may_be_given_to_the_matcher_or_to_the_likelihood(library):
+    choice = MethodChoice("tree-static", {"matcher": {"clutter": ["ball"]}, "likelihood": {"scenes": 3}})
+    by_matcher = nextview.identify(library, rig_over(laid(*BODIES, start=24)), choice, STEP)
+    by_likelihood = search(library, rig_over(laid(*BODIES, start=24)), "tree-static")
+    assert [(each.object, each.confidence) for each in by_matcher] == [
+        (each.object, each.confidence) for each in by_likelihood
+    ]
+
+
+def test_an_observation_keeps_the_view_only_for_an_object_of_interest(observations):
+    outcomes = observations.outcomes([2])
     assert outcomes[96:144].tolist() == list(range(48))
     assert (set(outcomes[:48]), set(outcomes[48:96])) == ({48}, {49})
 
 
-def test_histograms_are_smoothed_and_turn_with_the_object(detector):
-    histograms = detector.histograms([2])
+def test_histograms_are_smoothed_and_turn_with_the_object(observations):
+    histograms = observations.histograms([2], smoothing=2)
     assert histograms.shape[:2] == (7, len(SPHERE))
     assert histograms.min() > 0
     assert np.allclose(histograms.sum(2), 1)
@@ -55,9 +72,7 @@ def test_decision_costs_tell_misses_false_positives_and_yaws_apart():
     table = nextview.Hypotheses(
         ("a",), np.array([0, 0, 0, -1]), np.array([0, 60, 180, np.nan]), np.zeros(4), None, np.array([2, 2, 2, 1])
     )
-    costs = decision_costs(
-        Problem(table, None, (0,), None), AlgorithmSettings(false_positive_cost=7, miss_cost=5, orientation_cost=3)
-    )
+    costs = decision_costs(table, AlgorithmSettings(false_positive_cost=7, miss_cost=5, orientation_cost=3))
     assert costs.tolist() == [[0, 3, 0, 7], [3, 0, 3, 7], [0, 3, 0, 7], [5, 5, 5, 0]]
 
 

@@ -7,14 +7,13 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from nextview import UNKNOWN, Context, Decide, Floats, Move, State, Track, Viewpoint, geometry, setting
-from nextview_plugins.papers.atanasov.detector import SPHERE, nearest_viewpoint
-from nextview_plugins.papers.atanasov.likelihood import Problem, aimed, eye
+from nextview import UNKNOWN, Context, Decide, Floats, Hypotheses, Move, State, Track, Viewpoint, geometry, setting
+from nextview_plugins.papers.atanasov.likelihood import SAME_PLACE_M, Problem, aimed, eye
+from nextview_plugins.papers.atanasov.observations import SPHERE, nearest_viewpoint
 from nextview_plugins.planners.greedy import greedy
 from nextview_plugins.planners.pomdp import Policy
 from nextview_plugins.table_map import TableMap, world_from_table
 
-_SAME_PLACE_M = 0.02
 _PATIENCE = 3  # views
 _UNEXPLORED_M2 = 0.004  # less unseen table than this hides no object
 
@@ -33,9 +32,8 @@ class AlgorithmSettings:
     )
 
 
-def decision_costs(problem: Problem, settings: AlgorithmSettings) -> Floats:
+def decision_costs(table: Hypotheses, settings: AlgorithmSettings) -> Floats:
     """Lambda[i, j], for deciding on H_i when H_j is right. Yaws that an object's symmetry makes alike are one."""
-    table = problem.hypotheses
     turns = np.nan_to_num((table.yaw_deg[:, None] - table.yaw_deg) * np.asarray(table.symmetry))
     wrong_class = np.where(table.objects == UNKNOWN, settings.false_positive_cost, settings.miss_cost)
     return np.where(
@@ -52,9 +50,7 @@ class Algorithm1:
         static = self._settings.policy == "static"
         if static and state.undecided:
             track = state.undecided[0]
-            return Decide(
-                track.id, "the tree's best match", track.memory.get("static", len(Problem.of(state).hypotheses) - 1)
-            )
+            return Decide(track.id, "the tree's best match", Problem.of(track).static(track, state))
         if static:
             return None
         if move := self._turn(state):
@@ -73,13 +69,13 @@ class Algorithm1:
         if here is None or not state.setup.layout.free:
             return None
         for track in state.undecided:
-            shown = [each for each in track.sightings if np.linalg.norm(eye(each) - here[:3, 3]) < _SAME_PLACE_M]
+            shown = [each for each in track.sightings if np.linalg.norm(eye(each) - here[:3, 3]) < SAME_PLACE_M]
             shown = [each for each in shown if each.region.points_m is not None]
             tried = track.memory.setdefault("turned at", [])
             if (
                 shown
                 and not any(map(aimed, shown))
-                and all(np.linalg.norm(here[:3, 3] - each) >= _SAME_PLACE_M for each in tried)
+                and all(np.linalg.norm(here[:3, 3] - each) >= SAME_PLACE_M for each in tried)
             ):
                 tried.append(here[:3, 3])
                 pose = geometry.look_at(here[:3, 3], np.asarray(shown[-1].region.points_m).mean(0))
@@ -88,11 +84,11 @@ class Algorithm1:
 
     def _step(self, track: Track, state: State) -> Move | Decide:
         """Lines 25 to 28."""
-        problem, centre, level = Problem.of(state), track.position_m, world_from_table(state)[:3, :3]
+        problem, centre, level = Problem.of(track), track.position_m, world_from_table(state)[:3, :3]
         here = state.visited[-1].world_from_camera
         lost = _lost(track, state)
         if lost and len(track.sightings) < _PATIENCE:
-            return Decide(track.id, "it is not there when looked for", len(problem.hypotheses) - 1)
+            return Decide(track.id, "it is not there when looked for", len(problem) - 1)
         options = {} if centre is None or here is None or lost else self._options(track, centre, level, state)
         at = 0 if centre is None or here is None else int(nearest_viewpoint((here[:3, 3] - centre) @ level))
         if options:
@@ -107,7 +103,8 @@ class Algorithm1:
 
     def _options(self, track: Track, centre: Floats, level: Floats, state: State) -> dict[int, Callable[[], Viewpoint]]:
         """The viewpoints of the track's sphere that are new and may be in reach, each with the means to go there."""
-        used = {int(nearest_viewpoint((each - centre) @ level)) for each in track.memory.get("eyes", ())}
+        counted = Problem.of(track).counted(track.sightings, state)
+        used = {int(nearest_viewpoint((eye(each) - centre) @ level)) for each in counted}
         layout = state.setup.layout
         if not layout.free:
             poses = {index: state.setup.camera_at(layout.viewpoints[index]) for index in np.flatnonzero(state.allowed)}

@@ -12,7 +12,7 @@ _SPAN = 2.0  # of the translation bins, in image widths: the image, and half a w
 
 
 @attrs.frozen(eq=False)
-class Votes:
+class Tally:
     counts: Ints  # (views,) H(I) = max over t of H_t(I, taught view)
     survivors: Ints  # the seen keypoints that voted for the best transformation of the best view
 
@@ -36,7 +36,7 @@ def transformations(seen: Keypoints, taught: Keypoints) -> Floats:
     return np.stack([x, y, np.log2(scale) + SCALE_BINS / 2, turn / (2 * np.pi) * ROTATION_BINS + 0.5], 1)
 
 
-def vote(bins: Floats, seen: Ints, view: Ints, views: int) -> Votes:
+def vote(bins: Floats, seen: Ints, view: Ints, views: int) -> Tally:
     """Count the votes of matched pairs. As in Lowe (2004), each votes for the two nearest bins in each dimension."""
     nearest = np.floor(bins - 0.5).astype(np.int64)[:, :, None] + [0, 1]
     nearest[:, 3] %= ROTATION_BINS
@@ -49,5 +49,5 @@ def vote(bins: Floats, seen: Ints, view: Ints, views: int) -> Votes:
     counts = np.zeros(views, np.int64)
     np.maximum.at(counts, filled // _TRANSFORMATIONS, votes)
     if not votes.size:
-        return Votes(counts, seen[:0])
-    return Votes(counts, seen[((cells == filled[votes.argmax()]) & inside).any(1)])
+        return Tally(counts, seen[:0])
+    return Tally(counts, seen[((cells == filled[votes.argmax()]) & inside).any(1)])

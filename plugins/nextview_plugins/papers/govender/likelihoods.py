@@ -7,22 +7,25 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from nextview import Context, Floats, Hypotheses, Ints, Sighting, State, Track, setting
+from nextview import Context, Floats, Hypotheses, Ints, Match, PluginError, Sighting, State, Track, setting
 from nextview_plugins.papers.govender import equations
-from nextview_plugins.papers.govender.database import Database, DatabaseSettings, table_deg
 from nextview_plugins.papers.govender.hough import TRANSLATION_BINS
+from nextview_plugins.papers.govender.matcher import Votes, counts_by_view
+from nextview_plugins.papers.govender.settings import PaperSettings
+from nextview_plugins.papers.govender.taught_views import TaughtViews, table_deg
+from nextview_plugins.papers.govender.words import Words
 
 
 @attrs.frozen
-class ModelSettings(DatabaseSettings):
+class ModelSettings(PaperSettings):
     algorithm: Literal["a", "b"] = setting("b", doc="A belief over objects (a), or over objects and poses (b).")
 
 
 class _Model(abc.ABC):
     def __init__(self, settings: ModelSettings, context: Context) -> None:
-        self._database = Database.shared(settings, context)
+        self._views = TaughtViews.shared(context)
         self._by_view = settings.algorithm == "b"
-        self._poses = self._database.poses
+        self._poses = self._views.poses
         # The objects that have photos, and each view's place among them.
         self._objects, self._object_of = np.unique(self._poses.objects, return_inverse=True)
 
@@ -33,11 +36,11 @@ class _Model(abc.ABC):
 
     def score(self, sighting: Sighting, track: Track, state: State) -> Floats:
         """P(f | o) for algorithm A, and P(f | o, theta + delta) for algorithm B."""
-        scores = self._score_models(sighting)
-        return scores[self._database.shown(table_deg(sighting))] if self._by_view else scores
+        scores = self._score_models(sighting, state)
+        return scores[self._views.shown(table_deg(sighting))] if self._by_view else scores
 
     @abc.abstractmethod
-    def _score_models(self, sighting: Sighting) -> Floats:
+    def _score_models(self, sighting: Sighting, state: State) -> Floats:
         """The log-likelihood of each object for algorithm A, or of each taught view for algorithm B."""
 
     def _best_views(self, values: Floats | Ints) -> Floats:
@@ -61,18 +64,21 @@ class Independent(_Model):
 
     def __init__(self, settings: IndependentSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._settings, counts = settings, self._database.node_counts
+        self._matches = settings.matches(context, Votes)
+        self._words = Words.shared(settings, self._matches, context)
+        self._settings, counts = settings, self._words.node_counts
         if not self._by_view:
             views = np.arange(len(self._poses))
             counts = sparse.csr_array((np.ones(len(views)), (self._object_of, views))) @ counts
         self._knows = (counts > 0).astype(np.float64)  # (models, nodes)
-        self._known = self._knows @ (self._database.tree.children == 0)
+        self._known = self._knows @ (self._words.tree.children == 0)
 
-    def _score_models(self, sighting: Sighting) -> Floats:
-        settings, tree = self._settings, self._database.tree
-        descriptors = self._database.features.of(sighting).descriptors
+    def _score_models(self, sighting: Sighting, state: State) -> Floats:
+        settings, tree = self._settings, self._words.tree
+        descriptors = self._words.features.of(sighting).descriptors
         if settings.filtered:
-            descriptors = descriptors[self._database.votes(sighting).survivors]
+            matches = self._matches.of(sighting, state)
+            descriptors = descriptors[matches[0].survivors if matches else []]
         hits = self._knows @ np.bincount(tree.words(descriptors), minlength=len(tree.centres))
         return equations.independent(hits, len(descriptors), self._known, tree.word_count, settings.p_a, settings.p_b)
 
@@ -83,14 +89,19 @@ class BinarySettings(ModelSettings):
 
 
 class Binary(_Model):
-    """Section IV-B. In Eqs. 6 and 8 the inner argmax is read as a max."""
+    """Section IV-B. In Eqs. 6 and 8 the inner argmax is read as a max. The best match wins, so any matcher will do."""
 
     def __init__(self, settings: BinarySettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._p_c = settings.p_c
+        self._p_c, self._matches = settings.p_c, settings.matches(context, Match)
 
-    def _score_models(self, sighting: Sighting) -> Floats:
-        return equations.binary(self._best_views(self._database.votes(sighting).counts).astype(np.int64), self._p_c)
+    def _score_models(self, sighting: Sighting, state: State) -> Floats:
+        won = np.zeros(len(self._poses))
+        for best in self._matches.of(sighting, state)[:1]:
+            if best.shows_deg is None and self._by_view:
+                raise PluginError(f"{self._matches.plugin} gives no shows_deg, which algorithm b needs")
+            won[self._views.nearest(best.entry, best.shows_deg or 0)] = 1
+        return equations.binary(self._best_views(won).astype(np.int64), self._p_c)
 
 
 @attrs.frozen
@@ -103,10 +114,11 @@ class Occlusion(_Model):
 
     def __init__(self, settings: OcclusionSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._p_d = settings.p_d
-        self._p_e = 1 / (self._database.tree.word_count * TRANSLATION_BINS**2)  # 1 / (N |X|)
+        self._p_d, self._matches = settings.p_d, settings.matches(context, Votes)
+        self._words = Words.shared(settings, self._matches, context)
+        self._p_e = 1 / (self._words.tree.word_count * TRANSLATION_BINS**2)  # 1 / (N |X|)
 
-    def _score_models(self, sighting: Sighting) -> Floats:
-        database = self._database
-        matched, seen = database.votes(sighting).counts, len(database.features.of(sighting).xy)
-        return self._best_views(equations.occlusion(matched, database.sizes, seen, self._p_d, self._p_e))
+    def _score_models(self, sighting: Sighting, state: State) -> Floats:
+        matched = counts_by_view(self._matches.of(sighting, state), self._views)
+        seen = len(self._words.features.of(sighting).xy)
+        return self._best_views(equations.occlusion(matched, self._words.sizes, seen, self._p_d, self._p_e))
