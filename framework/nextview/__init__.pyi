@@ -69,7 +69,7 @@ from .library.sources import find_sources as find_sources
 from .library.store import Entry as Entry
 from .library.store import Library as Library
 from .library.store import Photo as Photo
-from .pipeline.search import Recogniser as Recogniser
+from .pipeline.recogniser import Recogniser as Recogniser
 from .pipeline.teaching import Taught as Taught
 from .pipeline.teaching import forget as forget
 from .pipeline.teaching import teach as teach

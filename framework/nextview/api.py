@@ -7,7 +7,7 @@ from pathlib import Path
 from nextview.core.messages import Decision, Request
 from nextview.library.store import Library
 from nextview.pipeline import loop
-from nextview.pipeline.search import Recogniser
+from nextview.pipeline.recogniser import Recogniser
 from nextview.plugin.method import MethodChoice
 from nextview.rig import Rig
 

@@ -12,9 +12,12 @@ import attrs
 from nextview.base.errors import NextviewError, PluginError
 from nextview.base.settings import setting, structure, unknown_name
 from nextview.core.messages import Request
+from nextview.core.views import Layout
 from nextview.dashboard.settings import WebSettings
+from nextview.library.store import Library
 from nextview.mqtt import BrokerSettings
-from nextview.plugin.method import PARTS, MethodChoice
+from nextview.pipeline.coverage import Coverage, Unseen
+from nextview.plugin.method import PARTS, SENSORS, MethodChoice
 from nextview.plugin.registry import Kind, Plugin, Registry
 from nextview.rig import Calibration, Camera, DriverContext, Positioner, Rig, Timeouts
 from nextview.rig.devices import Ask, nobody
@@ -100,14 +103,16 @@ class RigFile:
         self.driver("camera")
         if self.config.positioner is not None:
             self.driver("positioner")
-        try:
-            self.choice.resolve(self.registry, "colour")
-        except NextviewError as error:
-            # Which variant of the method applies is known only once the camera and the library are.
+        # Which variants of the method apply is known only once the camera and the library are.
+        variants = self.choice.by_sensor(self.registry)
+        errors = []
+        for sensor in SENSORS:
             try:
-                self.choice.resolve(self.registry, "depth")
-            except NextviewError:
-                raise error from None
+                variants.get(sensor, self.choice).resolve(self.registry, sensor)
+            except NextviewError as error:
+                errors.append(error)
+        if len(errors) == len(SENSORS) or (errors and variants):
+            raise errors[0]
 
     @property
     def choice(self) -> MethodChoice:
@@ -119,6 +124,10 @@ class RigFile:
     @property
     def calibration_folder(self) -> Path:
         return self.config.calibration or self.path.with_suffix(".calibration")
+
+    def unseen(self, library: Library, has_depth: bool, layout: Layout | None) -> Unseen:
+        """The library's objects that this rig's runs leave out."""
+        return Coverage.of(library, self.choice, has_depth, self.registry).unseen(layout)
 
     def driver(self, kind: Kind) -> tuple[Plugin, Any]:
         """The camera's or the positioner's plugin, and its settings."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from nextview.base.errors import Alarm, NextviewError
 from nextview.base.images import encode_image
 from nextview.config import RigFile
-from nextview.core.views import Viewpoint
+from nextview.core.views import Layout, Viewpoint
 from nextview.daemon.hands_free import hands_free_for
 from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.recorder import Recorder
@@ -14,7 +14,7 @@ from nextview.daemon.session import to_the_end
 from nextview.library.damage import Damage
 from nextview.library.rebuilding import unlisted
 from nextview.mqtt import Link, available
-from nextview.pipeline.search import Recogniser
+from nextview.pipeline.recogniser import Recogniser
 from nextview.rig import Calibration, Describing, Mounted
 from nextview.rig.checked_camera import CheckedCamera
 from nextview.rig.guard import Guard
@@ -43,6 +43,7 @@ class _Doctor:
         self._stack = contextlib.AsyncExitStack()
         self._calibration, self._has_depth = Calibration(), False
         self._mounted: Mounted | None = None
+        self._layout: Layout | None = None
 
     async def examine(self) -> None:
         checks: dict[str, Callable[[], Awaitable[str]]] = {
@@ -87,7 +88,7 @@ class _Doctor:
         await eye.guard.ready()
         viewpoint = Viewpoint(0)
         if self._mounted:
-            layout = (await self._mounted.next_scene()).layout
+            layout = self._layout = (await self._mounted.next_scene()).layout
             viewpoint = await self._mounted.positioner.move(layout.viewpoints[layout.start])
         try:
             await eye.capture(viewpoint)
@@ -110,7 +111,8 @@ class _Doctor:
             if not self._unlock:
                 raise
             await guard.unlock()
-        return f"{_readings(positioner)}{len(positioner.layout().viewpoints)} viewpoints"
+        layout = self._layout = positioner.layout()
+        return f"{_readings(positioner)}{len(layout.viewpoints)} viewpoints"
 
     async def _library(self) -> str:
         library = LibraryWatcher(self._config.library, lambda: None).library
@@ -122,7 +124,10 @@ class _Doctor:
         if damage := await asyncio.to_thread(Damage.of, library, afresh=True):
             raise NextviewError(str(damage))
         await asyncio.to_thread(Recogniser, library, file.choice, has_depth=depth, registry=file.registry)
-        return f"{len(library.names)} objects, ready for the method {self._config.method}"
+        unseen = file.unseen(library, depth, self._layout)
+        return f"{len(library.names)} objects, ready for the method {self._config.method}" + f"; {unseen}" * bool(
+            unseen
+        )
 
     async def _recording(self) -> str:
         assert self._config.record

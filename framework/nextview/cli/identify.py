@@ -14,7 +14,7 @@ from nextview.base.logs import progress
 from nextview.cli.output import describe, print_json
 from nextview.core.messages import Decision, Request
 from nextview.library.store import Library
-from nextview.pipeline.search import Recogniser
+from nextview.pipeline.recogniser import Recogniser
 from nextview.plugin.method import MethodChoice
 from nextview.plugin.registry import Registry
 from nextview.rig import Rig

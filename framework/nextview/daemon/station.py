@@ -7,6 +7,8 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
+import attrs
+
 from nextview.base.errors import NextviewError
 from nextview.base.logs import get_logger
 from nextview.config import RigFile
@@ -35,7 +37,7 @@ class Station:
 
     def __init__(self, file: RigFile) -> None:
         config = self._config = file.config
-        self.rig = file.rig(self._ask)
+        self._file, self.rig = file, file.rig(self._ask)
         self._shelf = LibraryWatcher(config.library, self._report_library)
         self._link = Link(config.mqtt, [f"{topics.ROOT}/{config.rig}/request/+"], self._receive, speaks_for=config.rig)
         self._gate = Gate(config.rig, self._link, self._act)
@@ -184,7 +186,10 @@ class Station:
     # Reports
 
     def _report_library(self) -> None:
-        self._reporter.say(topics.LIBRARY, self._shelf.listing)
+        listing = self._shelf.listing
+        if unseen := self._file.unseen(self._shelf.library, self.rig.camera.has_depth, self.rig.layout):
+            listing = attrs.evolve(listing, advice=(m.Note(unseen.names, str(unseen)), *listing.advice))
+        self._reporter.say(topics.LIBRARY, listing)
         self._report()
 
     def _report(self) -> None:

@@ -19,7 +19,8 @@ from nextview.evaluation.datasets import Episode, Recordings, Simulation, check_
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
 from nextview.library.store import Library
 from nextview.pipeline import loop
-from nextview.pipeline.search import Recogniser, Step
+from nextview.pipeline.recogniser import Recogniser
+from nextview.pipeline.search import Step
 from nextview.plugin.method import MethodChoice
 from nextview.plugin.registry import Registry
 from nextview.render import Pinhole

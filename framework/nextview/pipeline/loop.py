@@ -9,11 +9,14 @@ from typing import Protocol
 
 import attrs
 
+from nextview.base.arrays import Image
 from nextview.base.errors import Refused
 from nextview.core.messages import BeliefReport, Decision, Request
 from nextview.core.views import Frame, Setup, View, Viewpoint
+from nextview.pipeline.joint_search import JointSearch
 from nextview.pipeline.presentation import ended
-from nextview.pipeline.search import Recogniser, Search, Step
+from nextview.pipeline.recogniser import Recogniser
+from nextview.pipeline.search import Search, Step
 from nextview.rig import Recorded, Rig
 
 
@@ -32,7 +35,7 @@ class InThread:
     """Perception in a thread of this process."""
 
     recogniser: Recogniser
-    _search: Search = attrs.field(init=False)
+    _search: Search | JointSearch = attrs.field(init=False)
 
     async def begin(self, setup: Setup, request: Request) -> Step:
         self._search = self.recogniser.search(setup, request)
@@ -43,6 +46,10 @@ class InThread:
 
     async def refuse(self, viewpoint: Viewpoint, last: bool) -> Step:
         return await asyncio.to_thread(self._search.refuse, viewpoint, last)
+
+    async def draw(self) -> list[Image]:
+        """The method's pictures of the latest run."""
+        return await asyncio.to_thread(self._search.draw)
 
 
 @attrs.frozen

@@ -59,6 +59,10 @@ def undecided(track: Track, likeliest: Guess | None) -> Decision:
     return attrs.evolve(_unposed(track, track.belief.verdict()), outcome="undecided", object=None, guess=likeliest)
 
 
+def may_be_missing(missing: str) -> str:
+    return f"it may be a stranger, or a taught object that {missing}"
+
+
 def guess(verdict: Verdict, estimate: Estimate) -> Guess:
     assert verdict.object is not None
     yaw_deg, pose = estimate.yaw_deg, estimate.world_from_object

@@ -1,50 +1,40 @@
 """The perception half of the loop: locate, score, update the belief, plan, decide. No I/O."""
 
-import functools
-from collections.abc import Iterable
-from typing import Any
+import contextlib
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
+from nextview.base.arrays import Image
 from nextview.base.errors import NextviewError, PluginError, SceneChanged
-from nextview.base.logs import get_logger
 from nextview.core.belief import Belief, Hypotheses, Track, Verdict
 from nextview.core.contracts import (
     YAW_TOLERANCE_DEG,
-    Advice,
-    Advising,
-    Anticipating,
     Bounding,
     Cumulative,
     Decide,
+    Drawing,
     Estimate,
     Explaining,
-    Likelihood,
     Move,
     ObservationModel,
-    Planner,
     Predicting,
     Proposing,
-    Refiner,
     State,
-    Tracker,
 )
 from nextview.core.messages import BeliefReport, Decision, Request
 from nextview.core.views import Frame, Setup, Sighting, Viewpoint
-from nextview.library.damage import Damage
-from nextview.library.store import Entry, Library
 from nextview.pipeline import reports
-from nextview.pipeline.observation_model import Judge, LearntModel
 from nextview.plugin import checks
-from nextview.plugin.context import Context, call, code_digest
-from nextview.plugin.method import MethodChoice
-from nextview.plugin.registry import Kind, Registry
+from nextview.plugin.context import call
+from nextview.plugin.registry import Kind
 
 _MAX_RESTARTS = 3
 _MAX_REFUSALS = 1000
-_SEEING: tuple[Kind, ...] = ("tracker", "likelihood")
-_CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
+
+if TYPE_CHECKING:
+    from nextview.pipeline.stages import Stages
 
 
 @attrs.frozen
@@ -56,108 +46,22 @@ class Step:
     decisions: tuple[Decision, ...] = ()  # the loop adds the source, views and times
 
 
-class Recogniser:
-    """A method, built on one snapshot of a library. It serves any number of runs."""
-
-    def __init__(
-        self,
-        library: Library,
-        method: MethodChoice | str = "default",
-        *,
-        has_depth: bool = False,
-        registry: Registry | None = None,
-        ready: bool = True,
-    ) -> None:
-        choice = MethodChoice(method) if isinstance(method, str) else method
-        registry = registry or Registry.installed()
-        self.damage = Damage.of(library)
-        library = self.damage.rest
-        if self.damage and not library.entries:
-            raise NextviewError(str(self.damage))
-        if self.damage and ready:
-            get_logger().warning(str(self.damage))
-        surfaces = any(entry.surface for entry in library.entries)
-        photos = any(entry.photos for entry in library.entries)
-        self.method, parts = choice.resolve(registry, "depth" if surfaces and (has_depth or not photos) else "colour")
-        if not library.entries:
-            raise NextviewError(f"the library {library.path} is empty; add an object with: nextview teach")
-        if not (surfaces if self.method.sensor == "depth" else photos):
-            needed = "meshes" if self.method.sensor == "depth" else "photos"
-            raise NextviewError(f"method {choice.name!r} needs objects taught from {needed}; {library.path} has none")
-        self.library = library
-        matcher = parts.pop("matcher", None)
-        context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready, matcher)
-        self.context = context
-        self._context = context
-        self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
-        built = {kind: plugin.build(settings, context) for kind, (plugin, settings) in parts.items()}
-        for kind, part in built.items():
-            if not isinstance(part, _CONTRACTS[kind]):
-                raise PluginError(f"{self.plugins[kind]} lacks a method of the {_CONTRACTS[kind].__name__} protocol")
-        self.tracker: Tracker = built["tracker"]
-        self.likelihood: Likelihood = built["likelihood"]
-        self.planner: Planner = built["planner"]
-        self.refiner: Refiner | None = built.get("refiner")
-        seeing = [(str(parts[kind][0]), parts[kind][1], code_digest(built[kind])) for kind in _SEEING]
-        self._learn = functools.partial(
-            LearntModel,
-            library,
-            (seeing, choice.changes.get("extractor"), matcher and (str(matcher[0]), matcher[1])),
-            functools.partial(_judge, self.damage.library, choice, has_depth, registry),
-            self.method.sensor == "depth",
-        )
-        if (
-            ready
-            and isinstance(self.planner, Anticipating)
-            and self.planner.needs_observation_model
-            and not isinstance(self.likelihood, Predicting)
-        ):
-            _ = self.learnt_model
-
-    @property
-    def extractors(self) -> tuple[str, ...]:
-        """The extractors that the method has built. They differ from its settings where it had to fall back."""
-        return self._context.extractors
-
-    @functools.cached_property
-    def learnt_model(self) -> LearntModel:
-        """Learnt at the start for a planner that has `needs_observation_model`, and otherwise when first asked for."""
-        return self._learn()
-
-    def advise(self, entries: Iterable[Entry]) -> list[Advice]:
-        """What the likelihood has to say about those of the entries that are whole."""
-        likelihood, usable = self.likelihood, set(self.library.entries)
-        if not isinstance(likelihood, Advising) or not (whole := [entry for entry in entries if entry in usable]):
-            return []
-        return call(self.plugins["likelihood"], lambda: list(likelihood.advise(whole)))
-
-    def search(self, setup: Setup, request: Request) -> "Search":
-        if self.method.sensor == "depth" and not setup.has_depth:
-            raise NextviewError(f"objects taught from meshes need depth frames, with method {self.method.name!r}")
-        request.check_objects(self.damage.library.names)
-        return Search(self, setup, request)
-
-
-def _judge(library: Library, choice: MethodChoice, has_depth: bool, registry: Registry) -> Judge:
-    recogniser = Recogniser(library, choice, has_depth=has_depth, registry=registry, ready=False)
-    return lambda setup, frame: recogniser.search(setup, Request()).glance(frame)
-
-
 class Search:
-    """One run's beliefs."""
+    """One run's beliefs. `missing` says why some taught objects are not searched for; nothing is then unknown."""
 
-    def __init__(self, recogniser: Recogniser, setup: Setup, request: Request) -> None:
-        self._parts = recogniser
+    def __init__(self, stages: "Stages", setup: Setup, request: Request, missing: str | None = None) -> None:
+        self._parts, self.library, self.missing = stages, stages.context.library, missing
+        self.can_draw = isinstance(stages.likelihood, Drawing)
         self._decisions: dict[int, Decision] = {}
-        self._cumulative = isinstance(recogniser.likelihood, Cumulative) and recogniser.likelihood.cumulative
+        self._cumulative = isinstance(stages.likelihood, Cumulative) and stages.likelihood.cumulative
         if request.present_yaw_deg is not None:
             request = request.over(Request(yaw_tolerance_deg=YAW_TOLERANCE_DEG))
         self.state = State(
             setup,
             request,
-            request.max_error or recogniser.method.max_error,
+            request.max_error or stages.method.max_error,
             self._observation_model,
-            yaw_tolerance_deg=request.yaw_tolerance_deg or recogniser.method.yaw_tolerance_deg,
+            yaw_tolerance_deg=request.yaw_tolerance_deg or stages.method.yaw_tolerance_deg,
         )
 
     def begin(self) -> Step:
@@ -171,11 +75,14 @@ class Search:
         """Take in one view. With `last`, there will be no other, so every track is decided."""
         viewpoint = attrs.evolve(viewpoint, world_from_camera=self.state.setup.camera_at(viewpoint))
         self.state.visited.append(viewpoint)
-        try:
+        with contextlib.suppress(SceneChanged):
             return self._step(self._update(frame, viewpoint), last)
-        except SceneChanged:
-            restarts = self.state.restarts + 1
-        if restarts > _MAX_RESTARTS:
+        return self.start_again(frame, viewpoint, last)
+
+    def start_again(self, frame: Frame, viewpoint: Viewpoint, last: bool) -> Step:
+        """Forget every view before this one."""
+        viewpoint = attrs.evolve(viewpoint, world_from_camera=self.state.setup.camera_at(viewpoint))
+        if (restarts := self.state.restarts + 1) > _MAX_RESTARTS:
             raise NextviewError("the scene keeps changing")
         self.state = attrs.evolve(self.state, tracks={}, visited=[viewpoint], memory={}, restarts=restarts)
         self._decisions.clear()
@@ -195,6 +102,14 @@ class Search:
         if last or not state.allowed.any():
             raise NextviewError("the positioner refused every viewpoint that was tried")
         return Step(self._nearest())
+
+    def draw(self) -> list[Image]:
+        """The likelihood's pictures of the run so far; none if it cannot draw."""
+        likelihood, plugin = self._parts.likelihood, self._parts.plugins["likelihood"]
+        if not isinstance(likelihood, Drawing):
+            return []
+        pictures = self._call("likelihood", lambda state: list(likelihood.draw(state)))
+        return [checks.picture(plugin, each) for each in pictures]
 
     def _nearest(self) -> Viewpoint:
         return self.state.setup.layout.viewpoints[np.where(self.state.allowed, self.state.cost_s, np.inf).argmin()]
@@ -251,7 +166,7 @@ class Search:
         state, open_before, reasons = self.state, self.state.undecided, {}
         while isinstance(action := self._plan(), Decide):
             self._decide(action)
-            reasons[action.track] = action.why
+            reasons[action.track] = self._withheld(state.tracks[action.track], action.hypothesis) or action.why
         move = None if last else action
         for track in state.undecided:
             if move is None:
@@ -295,8 +210,7 @@ class Search:
     def _decide(self, action: Decide) -> None:
         state, track = self.state, self.state.tracks[action.track]
         verdict, forced = track.belief.verdict(action.hypothesis), action.hypothesis is not None
-        may_be_taught = verdict.outcome == "unknown" and self._parts.damage
-        if may_be_taught or not (forced or state.answered(track)):
+        if self._withheld(track, action.hypothesis) or not (forced or state.answered(track)):
             leader = track.belief.leader()
             decision = reports.undecided(
                 track, reports.guess(leader, self._estimate(track, leader)) if leader else None
@@ -304,9 +218,14 @@ class Search:
         else:
             posed = verdict.object is not None and (forced or state.posed(track))
             estimate = self._estimate(track, verdict) if posed else Estimate()
-            decision = reports.decision(track, verdict, estimate, state.request, self._parts.library)
+            decision = reports.decision(track, verdict, estimate, state.request, self.library)
         track.state = "of interest" if decision.of_interest else "other"
         self._decisions[track.id] = decision
+
+    def _withheld(self, track: Track, hypothesis: int | None) -> str | None:
+        """Why the answer `unknown` cannot be given."""
+        unknown = track.belief.verdict(hypothesis).outcome == "unknown"
+        return reports.may_be_missing(self.missing) if self.missing and unknown else None
 
     def _estimate(self, track: Track, verdict: Verdict) -> Estimate:
         """Without a refiner, the pose is the hypothesis's own."""

@@ -21,7 +21,7 @@ from nextview.library.index import SURFACE
 from nextview.library.rebuilding import unlisted
 from nextview.library.sources import Source, checked_name, find_sources
 from nextview.library.store import Arrays, Change, Entry, Library, Photo
-from nextview.pipeline.search import Recogniser
+from nextview.pipeline.recogniser import Recogniser
 
 
 @attrs.frozen

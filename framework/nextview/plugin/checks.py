@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from nextview.base.arrays import Floats
+from nextview.base.arrays import Floats, Image
 from nextview.base.errors import PluginError
 from nextview.core.belief import EMPTY, UNKNOWN, Belief, Hypotheses
 from nextview.core.contracts import Decide, Estimate, Move, ObservationModel, State
@@ -56,6 +56,11 @@ def frame(who: object, value: object) -> Frame:
     if found.intrinsics is not None:
         array(who, "intrinsics", found.intrinsics, 3, 3)
     return found
+
+
+def picture(who: object, value: Any) -> Image:
+    frame(who, Frame(array(who, "a picture", value)))
+    return np.asarray(value)
 
 
 def layout(who: object, value: object) -> Layout:

@@ -103,11 +103,17 @@ class Context:
     _matcher: tuple[Plugin, Any] | None = None  # with its settings
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
     _extractors: list[tuple[str, str]] = attrs.field(factory=list, init=False)  # each one given out, and its key
+    _matchers: set[str] = attrs.field(factory=set, init=False)
 
     @property
     def extractors(self) -> tuple[str, ...]:
         """The names of the extractors that `features` has given out."""
         return tuple(dict(self._extractors))
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of the extractors and matchers that have been built; for cache keys."""
+        return sorted({key for _, key in self._extractors} | self._matchers)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something costly once, for all the plugins of a method."""
@@ -147,6 +153,7 @@ class Context:
         if changes := {name: value for name, value in changes.items() if value is not None}:
             settings = plugin.configure(attrs.asdict(settings) | changes, self._folder)
         built, key = self._built(plugin, settings)
+        self._matchers.add(key)
         if not issubclass(built.gives, needs):
             raise PluginError(f"{plugin} gives {built.gives.__name__}, but {needs.__name__} is needed here")
         return Matches(plugin, settings, built, key, self.library, needs is Match, (plugin, settings) == self._matcher)

@@ -13,6 +13,7 @@ from nextview.base.settings import unknown_name
 from nextview.plugin.registry import Kind, Method, Plugin, Registry
 
 PARTS: tuple[Kind, ...] = ("tracker", "likelihood", "planner", "refiner", "matcher")
+SENSORS = "colour", "depth"
 _BRING_A_MATCHER: tuple[Kind, ...] = ("likelihood", "tracker")
 
 
@@ -38,6 +39,36 @@ class MethodChoice:
             if not all(isinstance(each, dict) for each in tables):
                 raise NextviewError(f"a change to {kind} should read PART.KEY=VALUE or extractor.NAME.KEY=VALUE")
         return cls(name, changes)
+
+    def by_sensor(self, registry: Registry) -> dict[str, "MethodChoice"]:
+        """For a library that needs both variants: a choice for each, with the settings that its own parts take.
+
+        There are none if the method has one variant, or if a swapped part other than the planner ties it to one.
+        """
+        names = {kind: {"name": table["name"]} for kind in PARTS if "name" in (table := self.changes.get(kind, {}))}
+        if names.keys() - {"planner"} or any(registry.method(self.name, each).sensor != each for each in SENSORS):
+            return {}
+        takes = {
+            sensor: {
+                (kind, key)
+                for kind, name in (
+                    parts_of(registry.method(self.name, sensor), registry)
+                    | {k: str(v["name"]) for k, v in names.items()}
+                ).items()
+                for key in attrs.fields_dict(registry.plugin(kind, name).settings_class())
+            }
+            for sensor in SENSORS
+        }
+
+        def own(sensor: str) -> "MethodChoice":
+            foreign = set.union(*takes.values()) - takes[sensor]
+            changes = {
+                kind: {key: value for key, value in table.items() if (kind, key) not in foreign}
+                for kind, table in self.changes.items()
+            }
+            return attrs.evolve(self, changes=changes)
+
+        return {sensor: own(sensor) for sensor in SENSORS}
 
     def resolve(self, registry: Registry, sensor: str = "colour") -> tuple[Method, dict[Kind, tuple[Plugin, Any]]]:
         """The method, and each of its parts with its settings. Builds nothing, so it serves as a quick check."""

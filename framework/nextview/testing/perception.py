@@ -21,7 +21,7 @@ from nextview.core.contracts import Decide, Move, State
 from nextview.core.matches import Match
 from nextview.core.messages import Request
 from nextview.core.views import Frame, Sighting, Viewpoint
-from nextview.pipeline.search import Recogniser
+from nextview.pipeline.recogniser import Recogniser
 from nextview.plugin.context import Context, Features
 from nextview.plugin.method import MethodChoice
 from nextview.plugin.registry import Kind, Plugin, Registry

@@ -14,7 +14,8 @@ from nextview.core.messages import Decision, Request
 from nextview.core.views import Frame, Viewpoint
 from nextview.library.store import Library
 from nextview.pipeline import loop
-from nextview.pipeline.search import Recogniser, Step
+from nextview.pipeline.recogniser import Recogniser
+from nextview.pipeline.search import Step
 from nextview.pipeline.teaching import teach
 from nextview.plugin.method import MethodChoice
 from nextview.plugin.registry import Plugin, Registry

@@ -1,0 +1,67 @@
+"""One variant of a method, built."""
+
+import functools
+from collections.abc import Iterable
+
+from nextview.base.errors import PluginError
+from nextview.core.contracts import Advice, Advising, Anticipating, Likelihood, Planner, Predicting, Refiner, Tracker
+from nextview.core.messages import Request
+from nextview.library.store import Entry, Library
+from nextview.pipeline.observation_model import Judge, LearntModel
+from nextview.pipeline.search import Search
+from nextview.plugin.context import Context, call, code_digest
+from nextview.plugin.method import MethodChoice
+from nextview.plugin.registry import Kind, Registry
+
+_SEEING: tuple[Kind, ...] = ("tracker", "likelihood")
+_CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
+
+
+class Stages:
+    """`library` holds only the entries that this variant searches for."""
+
+    def __init__(self, library: Library, choice: MethodChoice, sensor: str, registry: Registry, ready: bool) -> None:
+        self.method, parts = choice.resolve(registry, sensor)
+        matcher = parts.pop("matcher", None)
+        self.context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready, matcher)
+        self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
+        built = {kind: plugin.build(settings, self.context) for kind, (plugin, settings) in parts.items()}
+        for kind, part in built.items():
+            if not isinstance(part, _CONTRACTS[kind]):
+                raise PluginError(f"{self.plugins[kind]} lacks a method of the {_CONTRACTS[kind].__name__} protocol")
+        self.tracker: Tracker = built["tracker"]
+        self.likelihood: Likelihood = built["likelihood"]
+        self.planner: Planner = built["planner"]
+        self.refiner: Refiner | None = built.get("refiner")
+        seeing = [(str(parts[kind][0]), parts[kind][1], code_digest(built[kind])) for kind in _SEEING]
+        self._learn = functools.partial(
+            LearntModel,
+            library,
+            (seeing, self.context.keys, choice.changes.get("extractor"), choice.changes.get("matcher")),
+            functools.partial(_judge, library, choice, sensor, registry),
+            self.method.sensor == "depth",
+        )
+        if (
+            ready
+            and isinstance(self.planner, Anticipating)
+            and self.planner.needs_observation_model
+            and not isinstance(self.likelihood, Predicting)
+        ):
+            _ = self.learnt_model
+
+    @functools.cached_property
+    def learnt_model(self) -> LearntModel:
+        """Learnt at the start for a planner that has `needs_observation_model`, and otherwise when first asked for."""
+        return self._learn()
+
+    def advise(self, entries: Iterable[Entry]) -> list[Advice]:
+        """What the likelihood has to say about those of the entries that it has, whole."""
+        likelihood, usable = self.likelihood, set(self.context.library.entries)
+        if not isinstance(likelihood, Advising) or not (whole := [entry for entry in entries if entry in usable]):
+            return []
+        return call(self.plugins["likelihood"], lambda: list(likelihood.advise(whole)))
+
+
+def _judge(library: Library, choice: MethodChoice, sensor: str, registry: Registry) -> Judge:
+    stages = Stages(library, choice, sensor, registry, ready=False)
+    return lambda setup, frame: Search(stages, setup, Request()).glance(frame)
