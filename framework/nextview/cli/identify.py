@@ -8,12 +8,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nextview.api import aidentify
 from nextview.base.errors import NextviewError
 from nextview.base.logs import progress
 from nextview.cli.output import describe, print_json
+from nextview.cli.pictures import picture_folder, save_picture
+from nextview.core.contracts import Drawing
 from nextview.core.messages import Decision, Request
 from nextview.library.store import Library
+from nextview.pipeline import loop
 from nextview.pipeline.recogniser import Recogniser
 from nextview.plugin.method import MethodChoice
 from nextview.plugin.registry import Registry
@@ -32,6 +34,7 @@ def identify(
     interest: tuple[str, ...] = (),
     likelihood: str | None = None,
     planner: str | None = None,
+    draw: Path | None = None,
     changes: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
 ) -> None:
     """Say what is in recordings, reading only the views that the planner asks for.
@@ -49,6 +52,7 @@ def identify(
         interest: An object of interest. May be repeated.
         likelihood: Use this likelihood in the method.
         planner: Use this planner in the method.
+        draw: Write a picture of the evidence in each view into this folder. No file there is overwritten.
         changes: Change a setting, as in likelihood.p_c=0.6. May be repeated.
     """
     if not recordings:
@@ -60,10 +64,14 @@ def identify(
     registry, snapshot = Registry.installed(), Library.open(library)
     registry.method(method)
     request.check_objects(snapshot.names)
+    folder = picture_folder(draw) if draw else None
 
     @functools.cache
     def recogniser(has_depth: bool) -> Recogniser:
-        return Recogniser(snapshot, choice, has_depth=has_depth, registry=registry)
+        built = Recogniser(snapshot, choice, has_depth=has_depth, registry=registry)
+        if draw and not any(isinstance(each.likelihood, Drawing) for each in built.variants):
+            raise NextviewError(f"{built.plugins['likelihood']} cannot draw; leave out --draw, or use another method")
+        return built
 
     failures: list[Exception] = []
 
@@ -74,19 +82,30 @@ def identify(
         except (NextviewError, OSError) as error:
             failures.append(error if str(recording) in str(error) else NextviewError(f"{recording}: {error}"))
 
-    async def identify_one(recording: Path) -> list[Decision]:
-        rig = None
+    async def identify_one(recording: Path) -> None:
+        rig, reasons = None, dict[int, str]()
         with passing_over(recording):
             rig = Rig.replaying(recording, registry)
-        if rig:
-            ready = recogniser(rig.camera.has_depth)  # a method that cannot start is no fault of one recording
+        if not rig:
+            return
+        # A method that cannot start is no fault of one recording.
+        perception, decisions = loop.InThread(recogniser(rig.camera.has_depth)), list[Decision]()
+
+        def note(viewed: loop.Viewed) -> None:
+            reasons.update({each.track: each.why for each in viewed.beliefs})
+
+        with passing_over(recording):
+            async with rig:
+                decisions = await loop.run(rig, perception, request, note)
+        for decision in decisions:
+            print_json(decision) if json else print(describe(decision, reasons.get(decision.track)), flush=True)
+        if folder and decisions:
             with passing_over(recording):
-                return await aidentify(ready, rig, request=request)
-        return []
+                for number, picture in enumerate(await perception.draw(), 1):
+                    save_picture(folder, rig.name, f"view-{number:02}", picture)
 
     with asyncio.Runner() as runner:
         for recording in recordings if sys.stdout.isatty() else progress(recordings, "Identifying"):
-            for decision in runner.run(identify_one(recording)):
-                print_json(decision) if json else print(describe(decision), flush=True)
+            runner.run(identify_one(recording))
     if failures:
         raise ExceptionGroup("some recordings have no answer", failures)

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 
 import attrs
 
+from nextview.core.messages import Guess
 from nextview.mqtt.messages import RunDecision
 
 _FIRST = ("time", "source", "outcome", "object", "confidence", "yaw_deg")
-COLUMNS = (*_FIRST, *(name for name in attrs.fields_dict(RunDecision) if name not in _FIRST))
+_OWN = (*_FIRST, *(name for name in attrs.fields_dict(RunDecision) if name not in (*_FIRST, "guess")))
+COLUMNS = (*_OWN, *(f"guess_{name}" for name in attrs.fields_dict(Guess)))
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some locales take the full-width forms too
 
 
@@ -22,10 +24,15 @@ def _cell(value: object) -> object:
     return value
 
 
+def _values(decision: RunDecision) -> list[object]:
+    guessed = [getattr(decision.guess, name, None) for name in attrs.fields_dict(Guess)]
+    return [getattr(decision, name) for name in _OWN] + guessed
+
+
 def as_csv(decisions: Iterable[RunDecision]) -> bytes:
     """With the byte order mark by which Excel knows UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # quoted, so that no `;` or tab in a name starts a cell
     writer.writerow(COLUMNS)
-    writer.writerows([_cell(getattr(decision, name)) for name in COLUMNS] for decision in decisions)
+    writer.writerows(map(_cell, _values(decision)) for decision in decisions)
     return text.getvalue().encode("utf-8-sig", "replace")

@@ -4,6 +4,7 @@ import io
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextview import Guess
 from nextview.dashboard.export import as_csv
 from nextview.mqtt.messages import RunDecision
 
@@ -20,6 +21,14 @@ def test_any_name_is_one_cell_and_never_a_formula(name):
     [row] = exported(name)
     assert row["object"] == row["id"] and row["object"] in (name, f"'{name}")
     assert not row["object"].lstrip().startswith(tuple("=+-@\uff1d"))
+
+
+def test_a_guess_has_columns_of_its_own_and_is_no_formula():
+    guess = Guess("=1+1", 0.6, 40.0)
+    decision = RunDecision("rig", 0, "undecided", None, 0.6, guess=guess, run="r", id=None, time="t")
+    [row] = csv.DictReader(io.StringIO(as_csv([decision]).decode("utf-8-sig")))
+    assert (row["object"], row["guess_object"], row["guess_yaw_deg"]) == ("", "'=1+1", "40.0")
+    assert exported("mug")[0]["guess_object"] == ""
 
 
 def test_numbers_and_plain_names_are_unchanged():

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
+from nextview import Guess
 from nextview.mqtt import topics
 from nextview.mqtt.messages import Health, Note, Place, Prompt, Response, RigState
 from support.brokers import eventually
@@ -87,6 +88,15 @@ def test_the_keyboard_alone_runs_a_manual_rig(daemon, address, visit, client):
     assert len(client.all("request/confirm")) == 1
     page.keyboard.press("Tab")
     expect(button(page, "Identify")).to_be_focused()
+
+
+def test_a_guess_and_a_missing_yaw_are_shown_as_such(rig, serve, visit):
+    page = visit(serve())
+    rig.finish(rig.decision("undecided", guess=Guess("<b>peas", 0.6, 40.0)))
+    headline(page).to_have_text("Undecided")
+    expect(page.locator(".banner")).to_contain_text("Best guess: <b>peas at 40°.")
+    rig.finish(rig.decision(symmetry=1))
+    expect(page.locator(".banner .facts")).to_contain_text("yawnot sure")
 
 
 def test_each_state_has_its_headline_and_no_old_answer_lingers(rig, serve, visit):

@@ -2,7 +2,7 @@
 
 import { button, h } from "./dom.js";
 import { chances } from "./run.js";
-import { answer, clock, count, percent, sentence, yaw } from "./words.js";
+import { answer, clock, count, guess, percent, sentence, yaw } from "./words.js";
 
 const DOING = { identify: "Looking…", teach: "Teaching…", forget: "Forgetting…", unlock: "Unlocking…" };
 const DID = { teach: "Taught", forget: "Forgotten", unlock: "Unlocked" };
@@ -54,7 +54,8 @@ function single(decision, at) {
   ];
   const label = `${outcome === "identified" ? "Identified" : "Answer"} · ${at}`;
   const rivals = Object.entries(decision.candidates).filter(([, chance]) => outcome === "undecided" && chance >= 0.01);
-  const detail = [MEANING[outcome], rivals.map(([name, chance]) => `${name} ${percent(chance)}`).join(" · ")].join(" ");
+  const odds = rivals.map(([name, chance]) => `${name} ${percent(chance)}`).join(" · ");
+  const detail = [MEANING[outcome], guess(decision), odds].filter(Boolean).join(" ");
   return { tone: outcome, label, title: answer(decision), detail, facts: facts.filter(Boolean) };
 }
 

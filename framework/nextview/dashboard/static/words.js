@@ -33,6 +33,12 @@ export const answer = (decision) =>
   decision.object == null ? sentence(decision.outcome) : withPose(decision.object, decision.resting_pose);
 
 export function yaw(decision) {
-  if (decision.yaw_deg == null) return decision.symmetry === 0 ? "round" : "";
-  return degrees(decision.yaw_deg);
+  if (decision.yaw_deg != null) return degrees(decision.yaw_deg);
+  if (decision.symmetry === 0) return "round";
+  return decision.object == null || decision.pose ? "" : "not sure";
+}
+
+export function guess({ guess: likeliest }) {
+  if (!likeliest) return "";
+  return `Best guess: ${likeliest.object}${likeliest.yaw_deg == null ? "" : ` at ${degrees(likeliest.yaw_deg)}`}.`;
 }
