@@ -1,6 +1,6 @@
-"""The daemon's overhead, its time to halt, a soak with faults, and many rigs on one broker.
+"""The daemon's overhead, its time to halt, its memory over many runs, runs with faults, and many rigs on one broker.
 
-PYTHONPATH=tests python benchmarks/station.py overhead | halt | soak [RUNS] | crowd [RIGS]
+PYTHONPATH=tests python benchmarks/station.py overhead | halt | soak [RUNS] | faults [RUNS] | crowd [RIGS]
 
 It uses the tests' Mosquitto and stand-in devices. For `overhead` this file is also a plugin package, whose camera,
 positioner and likelihood take no time, so that all that is left is the daemon's.
@@ -136,8 +136,14 @@ def halt(folder):
             print(f"SIGTERM: {halted_ms('last', lambda: daemon.process.send_signal(signal.SIGTERM)):.1f} ms")
 
 
-def soak(folder, runs=5000):
-    counts, usage = support.soak.soak(folder, runs, fault_every=50)
+def soak(folder, runs=20_000):
+    """Strangers are rarer than the simulator's default, as each costs many views; 20,000 runs still have about 400."""
+    for sample in support.soak.soak(folder, runs, strangers=0.02, empty=0.02, occluders=1):
+        print(json.dumps(sample), flush=True)
+
+
+def faults(folder, runs=2000):
+    counts, usage = support.soak.faults(folder, runs, fault_every=50)
     print(json.dumps(counts), *map(json.dumps, usage), sep="\n")
 
 
@@ -150,5 +156,5 @@ def crowd(folder, rigs=20):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = {job.__name__: job for job in (overhead, halt, soak, crowd)}
+        jobs = {job.__name__: job for job in (overhead, halt, soak, faults, crowd)}
         jobs[sys.argv[1]](Path(scratch), *map(int, sys.argv[2:]))

@@ -63,7 +63,7 @@ def test_the_shell_examples_work_and_every_message_fits_its_schema(tmp_path):
             (tmp_path / "seen").open("w") as seen,
         ):
             client.online()
-            assert subprocess.check_output(ready, timeout=60, **shell) == "online\n"
+            assert subprocess.check_output(ready, timeout=60, **shell).strip().isdigit()
             # Given `status` too, each shows that it has subscribed.
             watchers = [
                 subprocess.Popen([*words, "-t", "nextview/bench/status"], stdout=seen, **shell)

@@ -1,6 +1,7 @@
 """A rig's config: one TOML file."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -49,6 +50,11 @@ class Config:
     fixed_camera: bool = setting(False, doc="The camera has not moved since teaching, so size tells objects apart.")
     calibration: Path | None = setting(
         None, doc="The folder that `calibrate` writes. Left out, NAME.calibration beside NAME.toml."
+    )
+    state: Path | None = setting(
+        None,
+        doc="The folder for RIG.journal, which keeps request ids and results. Left out, the config's own folder, or "
+        "under systemd the unit's StateDirectory.",
     )
     positioner: Table | None = setting(
         None, doc="`driver`, and its settings. Optional with a recording or the simulator."
@@ -128,6 +134,12 @@ class RigFile:
     def unseen(self, library: Library, has_depth: bool, layout: Layout | None) -> Unseen:
         """The library's objects that this rig's runs leave out."""
         return Coverage.of(library, self.choice, has_depth, self.registry).unseen(layout)
+
+    @property
+    def journal_path(self) -> Path:
+        """Named after the rig, so that a station that was copied from another does not give that one's answers."""
+        of_unit = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
+        return Path(self.config.state or of_unit or self.path.parent) / f"{self.config.rig}.journal"
 
     def driver(self, kind: Kind) -> tuple[Plugin, Any]:
         """The camera's or the positioner's plugin, and its settings."""

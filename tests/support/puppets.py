@@ -1,6 +1,7 @@
 """A rig that is only its topics, so that a test can put a display in any state."""
 
 import functools
+import threading
 
 import attrs
 
@@ -36,6 +37,24 @@ class Puppet(Client):
     def __init__(self, port, rig="bench"):
         super().__init__(port, rig)
         self.rig, self.runs = rig, []
+        self.beating, self._ended = False, threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self._beat, daemon=True).start()
+        return super().__enter__()
+
+    def __exit__(self, *_):
+        self._ended.set()
+        super().__exit__()
+
+    def _beat(self):
+        while not self._ended.wait(0.1):
+            if self.beating:
+                self.paho.publish(topics.HEARTBEAT.path(self.rig), "1")
+
+    def _on_connect(self, *_):
+        self.beating = False  # until it has said `online` to this broker
+        super()._on_connect()
 
     def _on_message(self, client, data, message):
         super()._on_message(client, data, message)
@@ -48,6 +67,8 @@ class Puppet(Client):
         return f"run-{len(self.runs)}"
 
     def say(self, topic, value, key=""):
+        if topic is topics.STATUS:
+            self.beating = value == "online"
         self.paho.publish(topic.path(self.rig, key), topic.encode(value), 1, topic.retained).wait_for_publish()
 
     def appear(self, names=NAMES, advice=(), places=None):

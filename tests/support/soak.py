@@ -1,4 +1,4 @@
-"""Runs of the daemon while its broker, devices and worker fail; and many rigs on one broker."""
+"""Many runs on the defaults; runs while the broker, the devices and the daemon fail; and many rigs on one broker."""
 
 import contextlib
 import json
@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 
 from nextview.cli import main
+from nextview.mqtt.broker import free_port
 from support.bench import Bench, Webcam
 from support.brokers import Client, Command, Mosquitto, eventually
 from support.cans import NAMES, photo, teach_cans, write_config
@@ -48,8 +49,36 @@ def _usage(process):
     }
 
 
-def soak(folder, runs, fault_every, seed=0):
-    """Returns the counts, and the daemon's use of memory, threads and files after each fifth of the runs."""
+def soak(folder, runs, samples=10, **scene):
+    """One daemon and one worker throughout, with the default method, broker and dashboard, on the simulated rig.
+
+    Every run has a new scene, and is asked for by `mosquitto_pub`, on a new connection. After each share of the runs,
+    it yields the outcomes so far and what the processes use.
+    """
+    port, camera = free_port(), {"driver": "sim", "real_time": False, **scene}
+    config = write_config(folder / "rig.toml", library="library", camera=camera, mqtt={"embedded_port": port})
+    main(["teach", str(folder / "library"), "--rig", str(config)])
+    with Command(folder, "run", config) as daemon, Client(port) as client:
+        client.online()
+        process, outcomes = psutil.Process(daemon.process.pid), Counter()
+        [worker] = process.children()
+        ask = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(port), "-t", f"{client.prefix}request/identify", "-m"]
+        for number in range(1, runs + 1):
+            subprocess.run([*ask, json.dumps({"id": number})], check=True)
+            done = client.wait("done", id=number)
+            outcomes.update([decision["outcome"] for decision in done["decisions"]] or ["error"])
+            client.heard.clear()
+            if number % (runs // samples) == 0:
+                assert worker.is_running(), "a new worker would hide the old one's growth"
+                cpu_s = round(sum(sum(each.cpu_times()[:2]) for each in (process, worker)))
+                yield {"runs": number, **_usage(process), "cpu_s": cpu_s, **outcomes}
+
+
+def faults(folder, runs, fault_every, seed=0):
+    """Returns the counts, and the daemon's use of memory, threads and files after each fifth of the runs.
+
+    The daemon itself is killed only after those, since a new one would hide what faults leave behind.
+    """
     rng, scene = np.random.default_rng(seed), _scene(folder, "w+")
 
     class Table(Grbl):
@@ -69,10 +98,17 @@ def soak(folder, runs, fault_every, seed=0):
         Bench(folder, table).config(mqtt={"url": broker.url}, web={"enabled": False})
         launch = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); import support.soak as soak"
         command = [sys.executable, "-c", f"{launch}; soak.daemon_with_a_stand_in_camera({str(folder)!r})"]
-        daemon = stack.enter_context(subprocess.Popen(command, stderr=stack.enter_context((folder / "log").open("w"))))
-        stack.callback(daemon.terminate)
-        client.online()
-        process, counts, usage, ends = psutil.Process(daemon.pid), Counter(), [], defaultdict(list)
+        log, daemons = stack.enter_context((folder / "log").open("w")), []
+
+        def start():
+            daemons.append(stack.enter_context(subprocess.Popen(command, stderr=log)))
+            stack.callback(daemons[-1].terminate)
+            client.heard.append(("status", "starting", False))
+            client.online()
+
+        start()
+        numbers = range(runs + runs // fault_every // len(FAULTS))
+        counts, usage, ends = Counter(), [], defaultdict(list)
 
         def fail(fault):
             if fault == "broker":
@@ -84,7 +120,10 @@ def soak(folder, runs, fault_every, seed=0):
             if fault == "positioner":
                 table.unplug()
                 return table.plug
-            for worker in process.children():
+            if fault == "daemon":
+                daemons[-1].kill()
+                return start
+            for worker in psutil.Process(daemons[-1].pid).children():
                 worker.kill()
             return lambda: None
 
@@ -94,9 +133,10 @@ def soak(folder, runs, fault_every, seed=0):
                 if topic == "done":
                     ends[payload["id"]].append(payload)
 
-        for number in range(runs):
+        for number in numbers:
             scene[CAN], scene[YAW] = rng.integers(len(NAMES)), rng.uniform(0, 360)
             fault = FAULTS[number // fault_every % len(FAULTS)] if number % fault_every == fault_every // 2 else None
+            fault = fault if number < runs else "daemon"
             while True:  # as a careful client does: the same id again, until it is answered
                 client.send("request/identify", {"id": number})
                 deadline_s = time.monotonic() + 1
@@ -123,14 +163,14 @@ def soak(folder, runs, fault_every, seed=0):
                 else "wrong"
             ] += 1
             collect()
-            if (number + 1) % (runs // 5) == 0:
+            if number < runs and (number + 1) % (runs // 5) == 0:
                 client.run()  # so that a fault just before is not counted as a saving
-                usage.append(_usage(process))
-        daemon.terminate()
-        counts["exit status"] = daemon.wait(60)
+                usage.append(_usage(psutil.Process(daemons[-1].pid)))
+        daemons[-1].terminate()
+        counts["exit status"] = daemons[-1].wait(60)
         collect()
-    counts["requests with one done"] = sum(len({json.dumps(each) for each in ends[n]}) == 1 for n in range(runs))
-    counts["redeliveries"] = sum(len(ends[number]) - 1 for number in range(runs))
+    counts["requests with one done"] = sum(len({json.dumps(each) for each in ends[n]}) == 1 for n in numbers)
+    counts["redeliveries"] = sum(len(ends[number]) - 1 for number in numbers)
     return counts, usage
 
 

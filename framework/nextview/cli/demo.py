@@ -32,6 +32,7 @@ _TURNTABLE = {"count": 8, "speed_deg_s": 120}
 _PAUSE_S = 3.0  # between episodes of an endless demo, for people to read
 _TEACH_PAUSE_S = 8.0  # after an `unknown`, for them to teach it from the dashboard
 _GIVE_WAY_S = 30.0
+_UNASKED = "thumbnails", "ping"  # requests that programs make by themselves
 
 
 def demo(*, episodes: int | None = None, table: bool = False, seed: int = 0, json: bool = False) -> None:
@@ -76,7 +77,7 @@ class _Asker:
         if (value := self._fleet.apply(message)) is None:
             return
         self._inbox.put_nowait((message, value))
-        asked = message.topic is topics.DONE or (message.topic is topics.RESPONSE and message.key != "thumbnails")
+        asked = message.topic is topics.DONE or (message.topic is topics.RESPONSE and message.key not in _UNASKED)
         if asked and value.id != self._request_id:
             self._used_s = time.monotonic()
 

@@ -12,7 +12,7 @@ from nextview.cli import display
 from nextview.cli.output import print_json
 from nextview.daemon.signals import until_signal
 from nextview.dashboard.settings import WebSettings
-from nextview.mqtt import BrokerSettings, Fleet, Link, Message, topics
+from nextview.mqtt import BrokerSettings, Fleet, KnownRig, Link, Message, topics
 
 _REDRAW_S = 0.1
 _MAX_UNPRINTED = 10_000
@@ -46,16 +46,42 @@ def monitor(
 
 
 async def _watch(broker: BrokerSettings, json: bool, site: WebSettings) -> None:
-    fleet, unprinted = Fleet(), asyncio.Queue[tuple[Message, Any]](_MAX_UNPRINTED)
+    fleet, unprinted = Fleet(), asyncio.Queue[tuple[Message, Any, str]](_MAX_UNPRINTED)
     drawing = sys.stdout.isatty() and not json
 
+    statuses: dict[str, str] = {}  # as last printed
+
+    def show(message: Message, value: Any, prefix: str = "") -> None:
+        if not drawing and not unprinted.full():
+            unprinted.put_nowait((message, value, prefix))
+
+    def show_status(rig: KnownRig) -> None:
+        """What is true of the rig, which a retained `status` need not be."""
+        if statuses.get(rig.name) != (status := "online" if rig.online else "offline"):
+            statuses[rig.name] = status
+            show(Message(topics.STATUS.path(rig.name), b""), status)
+
     def receive(message: Message) -> None:
-        if (value := fleet.apply(message)) is not None and not drawing and not unprinted.full():
-            unprinted.put_nowait((message, value))
+        known = fleet.rigs[message.rig].runs if message.rig in fleet.rigs else []
+        if (value := fleet.apply(message)) is None:
+            return
+        if message.topic is topics.DONE and any(done.run == value.run for done in known):
+            show(message, value, f"(from {value.time}) ")  # so that a repeated id does not pass for a new run
+        elif message.topic not in (topics.STATUS, topics.HEARTBEAT):
+            show(message, value)
+        elif (rig := fleet.rigs[message.rig]).online or value == "offline":
+            show_status(rig)
+
+    async def expire() -> None:
+        while True:
+            await asyncio.sleep(topics.HEARTBEAT_S)
+            for rig in fleet.expire():
+                show_status(rig)
 
     link = Link(broker, Fleet.filters(), receive, on_connection=lambda up: None if up else fleet.lose_broker())
     async with link, contextlib.AsyncExitStack() as stack:
         await link.first_attempt()
+        stack.callback(asyncio.create_task(expire()).cancel)
         hints = [str(broker), "Ctrl-C quits"]
         if site.enabled:
             from nextview.dashboard.server import Dashboard
@@ -67,12 +93,13 @@ async def _watch(broker: BrokerSettings, json: bool, site: WebSettings) -> None:
         if drawing:
             await _draw(fleet, link, "   ".join(hints))
         while True:
-            message, value = await unprinted.get()
+            message, value, prefix = await unprinted.get()
             if json:
                 print_json({"rig": message.rig, "topic": message.path, "payload": value})
             else:
                 for line in _lines(message, value):
-                    print(display.plain(f"{message.rig}: {line.removeprefix(f'{message.rig}: ')}"), flush=True)
+                    text = prefix + line.removeprefix(f"{message.rig}: ")
+                    print(display.plain(f"{message.rig}: {text}"), flush=True)
 
 
 async def _draw(fleet: Fleet, link: Link, heading: str) -> None:

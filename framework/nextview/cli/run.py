@@ -9,6 +9,7 @@ from nextview.config import Config, RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.signals import until_signal
 from nextview.daemon.station import Station
+from nextview.mqtt.fleet import KEPT_RUNS
 
 if TYPE_CHECKING:
     from nextview.dashboard.server import Dashboard
@@ -34,6 +35,7 @@ async def online(station: Station, config: Config) -> AsyncIterator["Dashboard |
     from nextview.dashboard.server import Dashboard
 
     async with Dashboard(config.web, config.mqtt, config.rig) as dashboard, station.serving():
+        dashboard.recall(config.rig, station.journal.history(KEPT_RUNS))
         await dashboard.start()
         yield dashboard
 

@@ -18,6 +18,7 @@ class LibraryWatcher:
         self._stamp = self._stamped(path)
         self.library = Library.open(path, missing_ok=True)
         self._advice: dict[str, list[Note]] = {}  # by entry
+        self.error: NextviewError | None = None  # why the library cannot be read now
 
     @staticmethod
     def _stamped(path: Path) -> object:
@@ -30,12 +31,20 @@ class LibraryWatcher:
 
     @property
     def stale(self) -> bool:
-        return self._stamped(self.library.path) != self._stamp
+        return self.error is not None or self._stamped(self.library.path) != self._stamp
 
     async def refreshed(self) -> Library:
-        path = self.library.path
-        if (stamp := self._stamped(path)) != self._stamp:
-            self.library, self._stamp = await asyncio.to_thread(Library.open, path, missing_ok=True), stamp
+        if self.stale:
+            path = self.library.path
+            stamp = self._stamped(path)
+            try:
+                # A list that was there and is gone, as when a disk is unmounted, is no empty library.
+                library = await asyncio.to_thread(Library.open, path, missing_ok=self._stamp is None)
+            except (NextviewError, OSError) as error:
+                self.error = NextviewError(str(error))
+                self._on_change()
+                raise self.error from None
+            self.library, self._stamp, self.error = library, stamp, None
             self._advice = {
                 entry.id: self._advice[entry.id] for entry in self.library.entries if entry.id in self._advice
             }

@@ -83,8 +83,11 @@ def _listen(parent: Connection, calls: queue.SimpleQueue[Any]) -> None:
 def main() -> None:
     if sys.platform == "linux":  # also ends a plugin that is stuck while it holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    parent = Client(sys.argv[1])
-    print("connected", flush=True)
+    try:
+        parent = Client(sys.argv[1])
+        print("connected", flush=True)
+    except OSError:  # the parent has ended already
+        os._exit(0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # the parent reads to the end; a plugin's prints go to its log
     calls, perceiver = queue.SimpleQueue[Any](), Perceiver()
     threading.Thread(target=_listen, args=(parent, calls), daemon=True).start()

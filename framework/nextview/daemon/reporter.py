@@ -13,6 +13,7 @@ from nextview.base.logs import get_logger
 from nextview.config import RigFile
 from nextview.core.messages import BeliefReport, Decision
 from nextview.core.views import Layout
+from nextview.daemon.journal import Journal
 from nextview.mqtt import Link, Topic, topics
 from nextview.mqtt import messages as m
 from nextview.plugin.registry import UNPACKAGED
@@ -20,6 +21,7 @@ from nextview.plugin.registry import UNPACKAGED
 T = TypeVar("T")
 
 _HISTORY = 20
+_CUT = "the daemon was killed or lost power in this run, which is not resumed"
 
 _log = get_logger()
 
@@ -43,10 +45,13 @@ class Run:
     recording: str | None = None
     error: str | None = None
 
+    def done(self) -> m.Done:
+        return m.Done(self.id, self.name, self.job, now(), self.decisions, self.error, self.notes, self.recording)
+
 
 class Reporter:
-    def __init__(self, file: RigFile, link: Link) -> None:
-        self._config, self._link = file.config, link
+    def __init__(self, file: RigFile, link: Link, journal: Journal) -> None:
+        self._config, self._link, self._journal = file.config, link, journal
         packages = sorted({"nextview", *(item.package for item in file.registry.items)} - {UNPACKAGED})
         self._versions = {package: importlib.metadata.version(package) for package in packages}
         self._said: dict[tuple[str, str], Any] = {}
@@ -88,6 +93,25 @@ class Reporter:
             state = m.RigState("busy", moving, run.name, run.id, run.job, run.progress, at, tracks, run.prompt, fault)
         self.say(topics.STATE, state)
 
+    def resume(self) -> None:
+        """Say what an earlier daemon left unsaid, and take over its history."""
+        for done in self._journal.owed():
+            self.say(topics.RESPONSE, m.Response(done.id, ok=True, run=done.run), done.job)
+            for decision in done.decisions:
+                self.say(topics.DECISION, decision)
+            self._deliver(done)
+        self._history.extend(self._journal.history(_HISTORY))
+        if self._history:
+            self.say(topics.HISTORY, m.History(tuple(self._history)))
+
+    def begin(self, run: Run, terms: str) -> None:
+        """Raises if the run cannot be put in the journal."""
+        hint = "; see whether the library has changed" if run.job in ("teach", "forget") else ""
+        self._journal.accept(run.job, run.id, terms, attrs.evolve(run.done(), error=_CUT + hint))
+
+    def withdraw(self, run: Run) -> None:
+        self._journal.withdraw(run.name)
+
     def beliefs(self, run: Run, beliefs: tuple[BeliefReport, ...]) -> None:
         for belief in beliefs:
             message = m.RunBelief(**attrs.asdict(belief, recurse=False), run=run.name)
@@ -97,11 +121,15 @@ class Reporter:
     def decisions(self, run: Run, decisions: list[Decision]) -> None:
         stamp: dict[str, Any] = {"run": run.name, "id": run.id, "time": now()}
         run.decisions = tuple(m.RunDecision(**attrs.asdict(each, recurse=False), **stamp) for each in decisions)
+        self._journal.revise(run.done())
         for decision in run.decisions:
             self.say(topics.DECISION, decision)
 
     def done(self, run: Run) -> None:
-        done = m.Done(run.id, run.name, run.job, now(), run.decisions, run.error, run.notes, run.recording)
-        self.say(topics.DONE, done)
+        self._journal.end(done := run.done())
+        self._deliver(done)
         self._history.append(done)
         self.say(topics.HISTORY, m.History(tuple(self._history)))
+
+    def _deliver(self, done: m.Done) -> None:
+        self._link.publish(topics.DONE, self._config.rig, done, on_sent=lambda: self._journal.delivered(done.run))

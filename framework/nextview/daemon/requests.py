@@ -1,5 +1,7 @@
 """Checks requests, answers them, and sees that each acts at most once."""
 
+import contextlib
+import hashlib
 import json
 from collections import OrderedDict
 from collections.abc import Callable
@@ -9,13 +11,12 @@ import attrs
 
 from nextview.base.errors import NextviewError
 from nextview.base.settings import structure, unknown_name
+from nextview.daemon.journal import Accepted, Journal
 from nextview.mqtt import Link, Message, topics
 from nextview.mqtt.messages import RequestId, Response
 
-# Apart, so that a flood of refused requests cannot push out the memory of one that acted.
-REMEMBERED = {"accepted": 10_000, "refused": 1_000}
-
-_Key = tuple[str, RequestId]
+_REFUSALS = 1_000  # remembered apart from the journal, so that a flood costs no writing and pushes out no id that acted
+_HARMLESS_TO_REPEAT = "ping", "thumbnails"
 
 
 @attrs.frozen
@@ -25,6 +26,12 @@ class Ticket:
     verb: str
     terms: Any  # of the verb's payload class
     _respond: Callable[[str, Response], None]
+
+    @property
+    def digest(self) -> str:
+        """Of the terms, however they were written. Defaults are left out, as a later version may have more."""
+        given = attrs.asdict(self.terms, filter=lambda field, value: value != field.default)
+        return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
 
     def accept(self, run: str | None = None) -> None:
         self._respond(self.verb, Response(self.terms.id, ok=True, run=run))
@@ -36,62 +43,70 @@ class Ticket:
 class Gate:
     """`act` gets a ticket for each new, valid request, and may refuse it by raising `NextviewError`."""
 
-    def __init__(self, rig: str, link: Link, act: Callable[[Ticket], None]) -> None:
-        self._rig, self._link, self._act = rig, link, act
-        self._memory = {kind: OrderedDict[_Key, Response]() for kind in REMEMBERED}
-        self._pending: set[_Key] = set()
-        self._retained: set[str] = set()
+    def __init__(
+        self, rig: str, link: Link, journal: Journal, act: Callable[[Ticket], None], stop: Callable[[], None]
+    ) -> None:
+        self._rig, self._link, self._journal, self._act, self._stop = rig, link, journal, act, stop
+        self._refusals = OrderedDict[tuple[str, RequestId], Response]()
 
     def receive(self, message: Message) -> None:
-        verb, request_id = message.key, None
         if message.retained and not self._link.marks_retained:  # a stored copy
-            self._retained |= {verb} & topics.REQUESTS.keys()
             return
-        if not message.payload and verb != "stop" and (message.retained or verb in self._retained):
-            self._retained.discard(verb)  # somebody is deleting the retained request
-            return
+        if message.key == "stop":
+            self._stop()  # before the payload is so much as read
+            request_id = None
+            with contextlib.suppress(NextviewError):
+                request_id = _parsed(message.payload).get("id")
+            self._send("stop", Response(request_id, ok=True))
+        elif message.payload or not message.retained:  # or else somebody is deleting a retained request
+            self._take(message)
+
+    def _take(self, message: Message) -> None:
+        verb, request_id, earlier = message.key, None, None
         try:
             values = _parsed(message.payload)
             request_id = values.get("id")
-            if (key := (verb, request_id)) in self._pending:
-                return
-            if first := self._memory["accepted"].get(key) or self._memory["refused"].get(key):
-                self._send(verb, first, repeated=True)
-                return
             if verb not in topics.REQUESTS:
                 raise unknown_name("request", verb[:40], topics.REQUESTS)
-            if message.retained and verb != "stop":
+            if refusal := self._refusals.get((verb, request_id)):
+                self._send(verb, refusal)
+                return
+            earlier = self._journal.find(verb, request_id)
+            if message.retained:
                 raise NextviewError("a request must not be retained; publish it without the retain flag")
-            terms = structure(topics.REQUESTS[verb].payload, values)
-            if request_id is not None:
-                self._pending.add(key)
-            self._act(Ticket(verb, terms, self._respond))
-        except NextviewError as error:
-            self._respond(verb, Response(request_id, error=str(error)))
-        except OverflowError:
-            self._respond(verb, Response(request_id, error="a number in the request is too large"))
+            ticket = Ticket(verb, structure(topics.REQUESTS[verb].payload, values), self._respond)
+            self._repeat(ticket, earlier) if earlier else self._act(ticket)
+        except (NextviewError, OverflowError) as error:
+            why = str(error) if isinstance(error, NextviewError) else "a number in the request is too large"
+            (self._send if earlier else self._respond)(verb, Response(request_id, error=why))
+
+    def _repeat(self, ticket: Ticket, earlier: Accepted) -> None:
+        if ticket.digest != earlier.terms:
+            raise NextviewError(f"this id was used for {ticket.verb} with other terms; send a new id")
+        if earlier.done or ticket.verb != "forget":  # whose response comes at its end
+            self._send(ticket.verb, Response(ticket.terms.id, ok=True, run=earlier.run))
+        if earlier.done and not self._link.congested:
+            self._link.publish(topics.DONE, self._rig, earlier.done)
 
     def _respond(self, verb: str, response: Response) -> None:
-        self._pending.discard((verb, response.id))
-        if response.id is not None and verb in topics.REQUESTS:
-            kind = "accepted" if response.run or (response.ok and verb != "thumbnails") else "refused"
-            self._memory[kind][verb, response.id] = response
-            if len(self._memory[kind]) > REMEMBERED[kind]:
-                self._memory[kind].popitem(last=False)
-        if response.run:  # MQTT 3.1.1 hides that it was retained, and its deletion would pass for an empty request
-            self._link.recall_retained()
-        self._send(verb, response)
+        if response.error and response.id is not None and verb in topics.REQUESTS and verb not in _HARMLESS_TO_REPEAT:
+            self._refusals[verb, response.id] = response
+            if len(self._refusals) > _REFUSALS:
+                self._refusals.popitem(last=False)
+        self._send(verb, response, essential=response.run is not None)
 
-    def _send(self, verb: str, response: Response, repeated: bool = False) -> None:
-        if (response.run and not repeated) or not self._link.congested:  # a flood must not hold up the decisions
+    def _send(self, verb: str, response: Response, essential: bool = False) -> None:
+        if essential or not self._link.congested:  # a flood must not hold up the decisions
             self._link.publish(topics.RESPONSE, self._rig, response, verb)
 
 
 def _parsed(payload: bytes) -> dict[str, Any]:
     if len(payload) > topics.MAX_REQUEST_BYTES:
         raise NextviewError(f"a request may have at most {topics.MAX_REQUEST_BYTES} bytes, not {len(payload)}")
+    if not payload.strip():  # MQTT 3.1.1 cannot tell it from the deletion of a retained request
+        raise NextviewError("an empty payload starts nothing; send a JSON object, such as {}")
     try:
-        values = json.loads(payload.strip() or b"{}")
+        values = json.loads(payload)
     except (ValueError, RecursionError) as error:
         raise NextviewError(f"the request is not valid JSON: {error}") from None
     if not isinstance(values, dict):

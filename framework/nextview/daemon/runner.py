@@ -72,7 +72,8 @@ class Runner:
         self.idle_since_s = time.monotonic()
         self._on_end(run)
         if late and run.error:
-            late.refuse(run.error)  # a refused request has no `done`
+            self._reporter.withdraw(run)  # a refused request has no `done`
+            late.refuse(run.error)
         else:
             if late:
                 late.accept(run.name)

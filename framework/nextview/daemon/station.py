@@ -14,6 +14,7 @@ from nextview.base.logs import get_logger
 from nextview.config import RigFile
 from nextview.daemon.hands_free import hands_free_for
 from nextview.daemon.jobs import Jobs
+from nextview.daemon.journal import Journal
 from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.previews import Previews
 from nextview.daemon.recorder import Recorder
@@ -40,8 +41,9 @@ class Station:
         self._file, self.rig = file, file.rig(self._ask)
         self._shelf = LibraryWatcher(config.library, self._report_library)
         self._link = Link(config.mqtt, [f"{topics.ROOT}/{config.rig}/request/+"], self._receive, speaks_for=config.rig)
-        self._gate = Gate(config.rig, self._link, self._act)
-        self._reporter = Reporter(file, self._link)
+        self.journal = Journal(file.journal_path, self._report)
+        self._gate = Gate(config.rig, self._link, self.journal, self._act, self._stop)
+        self._reporter = Reporter(file, self._link, self.journal)
         self._previews = Previews(config.rig, self._link)
         self._worker = Worker(file.choice, config.timeouts, self._report)
         recorder = Recorder(config.record) if config.record else None
@@ -61,16 +63,23 @@ class Station:
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         """Online for the length of the block. However that ends, the motor is halted and the rig is `offline`."""
-        async with available(self._config.mqtt), self._link, contextlib.AsyncExitStack() as stack:
+        async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self._worker.close)
+            stack.enter_context(self.journal.opened())
+            await stack.enter_async_context(available(self._config.mqtt))
+            await stack.enter_async_context(self._link)
             stack.push_async_callback(self.rig.close)
-            await self._link.first_attempt(absent_ok=True)
+            self.warm_up()
+            await self._link.first_attempt(absent_ok=True)  # before any device is opened: it may be another daemon's
             async with _background(self._check_devices()) as opening:
                 await self._jobs.prepare()
                 await opening
             self._started = self._online = True
             self._report_library()
+            self._reporter.resume()
             self._reporter.say(topics.STATUS, "online")
+            if self._hands_free and self.journal.history(1):  # what is on the table has had its run
+                self._hands_free.after_run()
             _log.info(
                 "online", rig=self.rig.name, broker=str(self._config.mqtt), objects=len(self._shelf.library.names)
             )
@@ -79,7 +88,8 @@ class Station:
             for chore in (self._previews.serve, self._tend_devices, self._tend_perception):
                 await stack.enter_async_context(_background(_undying(chore)))
             stack.push_async_callback(self._shut_down)
-            yield
+            async with self._link.holding_name():
+                yield
 
     async def _shut_down(self) -> None:
         self._online = False
@@ -90,18 +100,21 @@ class Station:
     def _receive(self, message: Message) -> None:
         self._gate.receive(message)
 
+    def _stop(self) -> None:
+        self._runner.stop("stopped by request")
+
     def _act(self, ticket: Ticket) -> None:
         terms, run, jobs = ticket.terms, self._runner.run, self._jobs
-        if not self._online and ticket.verb != "stop":
+        if not self._online:
             raise NextviewError("the rig is not online: it is starting or shutting down")
         match ticket.verb:
-            case "stop":
-                self._runner.stop("stopped by request")
+            case "ping":
                 ticket.accept()
             case "confirm":
                 prompt = run and run.prompt
                 if not prompt or terms.prompt not in (None, prompt.id):
                     raise NextviewError("the rig is not waiting on that prompt")
+                self.journal.accept("confirm", terms.id, ticket.digest)
                 self._confirmed.set()
                 ticket.accept()
             case "thumbnails":
@@ -111,17 +124,20 @@ class Station:
                 raise NextviewError(f"the rig is busy with {run.job}; wait for its done, or send stop")
             case "identify":
                 jobs.check_identify(terms)
-                ticket.accept(self._start("identify", terms.id, partial(jobs.identify, terms)))
+                ticket.accept(self._start("identify", ticket, partial(jobs.identify, terms)))
             case "teach":
                 jobs.check_teach(terms)
-                ticket.accept(self._start("teach", terms.id, partial(jobs.teach, terms)))
+                ticket.accept(self._start("teach", ticket, partial(jobs.teach, terms)))
             case "forget":
-                self._start("forget", terms.id, lambda _: jobs.forget(terms), ticket)
+                self._start("forget", ticket, lambda _: jobs.forget(terms), late=True)
             case "unlock":
-                ticket.accept(self._start("unlock", terms.id, lambda _: self.rig.unlock()))
+                ticket.accept(self._start("unlock", ticket, lambda _: self.rig.unlock()))
 
-    def _start(self, job: m.Job, request_id: m.RequestId, work: Work, late: Ticket | None = None) -> str:
-        self._runner.start(run := Run(job, request_id), work, late)
+    def _start(self, job: m.Job, ticket: Ticket | None, work: Work, *, late: bool = False) -> str:
+        """With `late`, the ticket is answered when the job has ended."""
+        run = Run(job, ticket.terms.id if ticket else None)
+        self._reporter.begin(run, ticket.digest if ticket else "")
+        self._runner.start(run, work, ticket if late else None)
         self._report()
         return run.name
 
@@ -180,7 +196,7 @@ class Station:
                         break
                 complaint = None
             except NextviewError as error:
-                if complaint != (complaint := str(error)) and error is not self._worker.error:
+                if complaint != (complaint := str(error)) and error not in (self._worker.error, self._shelf.error):
                     _log.warning(complaint)
 
     # Reports
@@ -196,11 +212,12 @@ class Station:
         if not self._started:
             return
         rig = self.rig
-        errors = {**{guard.name: guard.error for guard in rig.guards}, "perception": self._worker.error}
+        errors = {guard.name: guard.error for guard in rig.guards}
+        errors["perception"] = self._shelf.error or self._worker.error
         for device, error in errors.items():
             self._reporter.health(device, error or (self._worker.damage if device == "perception" else None))
         self._reporter.info(self._shelf.library.names, rig.layout, self._worker.extractors)
-        fault = "; ".join(str(error) for error in errors.values() if error) or self._runner.fault
+        fault = "; ".join(str(error) for error in (*errors.values(), self.journal.error) if error) or self._runner.fault
         self._reporter.state(self._runner.run, rig.moving, rig.at.label if rig.at else None, fault)
 
 

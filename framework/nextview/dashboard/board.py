@@ -62,7 +62,15 @@ class Board:
         self._parts: dict[str, tuple[Callable[[KnownRig], object], tuple[Topic[Any], ...]]] = {
             "summary": (
                 self._summary,
-                (topics.STATUS, topics.STATE, topics.DONE, topics.HISTORY, topics.DEVICE, topics.FRAME),
+                (
+                    topics.STATUS,
+                    topics.HEARTBEAT,
+                    topics.STATE,
+                    topics.DONE,
+                    topics.HISTORY,
+                    topics.DEVICE,
+                    topics.FRAME,
+                ),
             ),
             "info": (lambda rig: rig.info, (topics.INFO,)),
             "library": (lambda rig: rig.library, (topics.LIBRARY,)),
@@ -96,6 +104,8 @@ class Board:
 
     def parts(self, watched: str | None) -> Parts:
         """Every rig's summary, and all the parts of the rig that a page shows."""
+        for rig in self.fleet.expire():
+            self._encoded.pop((rig.name, "summary"), None)
         keys = [(name, part) for name in self.fleet.rigs for part in (self._parts if name == watched else ["summary"])]
         for name, part in keys:
             if (name, part) not in self._encoded:

@@ -6,6 +6,7 @@ import errno
 import logging
 import os
 import socket
+from collections.abc import Iterable
 from typing import Self
 
 import attrs
@@ -19,7 +20,7 @@ from nextview.dashboard.export import as_csv
 from nextview.dashboard.settings import USUAL_PORT, WebSettings
 from nextview.dashboard.viewer import Viewer
 from nextview.mqtt import BrokerSettings, Fleet, KnownRig, Link, Message, topics
-from nextview.mqtt.messages import Thumbnails
+from nextview.mqtt.messages import Done, History, Thumbnails
 
 MAX_VIEWERS = 100
 _THUMBNAIL_S = 10.0
@@ -90,8 +91,16 @@ class Dashboard:
         moved = self._settings.port is None and self.port != USUAL_PORT
         return f"Dashboard: {self.url}" + (f" (port {USUAL_PORT} is taken)" if moved else "")
 
+    def recall(self, rig: str, runs: Iterable[Done]) -> None:
+        """Take in earlier runs, of which the broker retains only the last few."""
+        self.board.apply(Message(topics.HISTORY.path(rig), topics.HISTORY.encode(History(tuple(runs))), retained=True))
+
     def _receive(self, message: Message) -> None:
+        rig = self.board.fleet.rigs.get(message.rig)
+        no_news = message.topic is topics.HEARTBEAT and rig and rig.online
         value = self.board.apply(message)
+        if no_news:
+            return
         if message.topic is topics.THUMBNAIL:
             if arrived := self._thumbnails.get((message.rig, message.key)):
                 arrived.set()

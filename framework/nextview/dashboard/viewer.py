@@ -18,7 +18,7 @@ from nextview.base.errors import NextviewError
 from nextview.base.settings import setting, structure, unknown_name
 from nextview.dashboard.board import Board, Parts
 from nextview.mqtt import Link, topics
-from nextview.mqtt.messages import Response
+from nextview.mqtt.messages import Command, Response
 
 STALE_S = 10.0  # a page whose picture is older than this may only stop the rig
 _PULSE_S = 2.0  # an update is sent this often at least, so that a page can tell silence from a dead connection
@@ -79,16 +79,18 @@ class Viewer:
         if verb not in topics.REQUESTS:
             raise unknown_name("request", verb[:40], topics.REQUESTS)
         topic, rig = topics.REQUESTS[verb], self._board.fleet.rigs.get(name)
-        terms = structure(topic.payload, ask.terms)
         if not self._link.connected:
             raise NextviewError("the broker is out of reach, so nothing was sent")
+        if rig and topic is topics.STOP:  # whatever its terms, and even to a rig that seems to be gone
+            self._link.publish(topic, name, Command(id=ask.terms.get("id")))
+            return
+        terms = structure(topic.payload, ask.terms)
         if rig is None or not rig.online:
             raise NextviewError("the rig is offline, so nothing was sent")
-        if topic is not topics.STOP:
-            if time.monotonic() - ask.seen > STALE_S:
-                raise NextviewError("this page had fallen behind the rig, so nothing was sent; look again")
-            topic = attrs.evolve(topic, qos=0)  # or the link would deliver it after an outage, and move the motor then
-        self._link.publish(topic, name, terms)
+        if time.monotonic() - ask.seen > STALE_S:
+            raise NextviewError("this page had fallen behind the rig, so nothing was sent; look again")
+        # At QoS 1 the link would deliver it after an outage, and move the motor then.
+        self._link.publish(attrs.evolve(topic, qos=0), name, terms)
 
     async def _send(self) -> None:
         with contextlib.suppress(ConnectionError):

@@ -1,8 +1,6 @@
-"""Which broker to use, and the embedded one."""
+"""Which broker to use."""
 
-import asyncio
 import contextlib
-import logging
 import os
 import socket
 import ssl
@@ -15,9 +13,9 @@ import attrs
 
 from nextview.base.errors import NextviewError
 from nextview.base.settings import setting
+from nextview.mqtt.embedded import Broker
 
 LOOPBACK = "127.0.0.1"
-MAX_EMBEDDED_PAYLOAD_BYTES = 4_000_000
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -90,27 +88,15 @@ def free_port(preferred: int = 0) -> int:
 
 @contextlib.asynccontextmanager
 async def available(broker: BrokerSettings) -> AsyncIterator[None]:
-    """Start the embedded broker, unless `broker` names another. It lasts as long as this process.
-
-    As a child process it would get the terminal's Ctrl-C too, and be gone before the rig could say `offline`.
-    """
-    if broker.url is not None:
+    """Have the embedded broker for the length of the block, unless `broker` names another."""
+    async with contextlib.AsyncExitStack() as stack:
+        if broker.url is None:
+            try:
+                await stack.enter_async_context(Broker().listening(LOOPBACK, broker.embedded_port))
+            except OSError:
+                raise NextviewError(
+                    f"port {broker.embedded_port} is taken, so the embedded broker cannot start; to use the broker "
+                    f'that is there, set url = "{broker}" under [mqtt] and give `rig` a name of its own, '
+                    "or else choose another embedded_port"
+                ) from None
         yield
-        return
-    import iotcore
-
-    port = broker.embedded_port
-    if free_port(port) != port:
-        raise NextviewError(
-            f"port {port} is taken, so the embedded broker cannot start; to use the broker that is there, "
-            f'set url = "{broker}" under [mqtt], or else choose another embedded_port'
-        )
-    logging.getLogger("rumqttd").setLevel(logging.CRITICAL)  # it logs every packet as an error
-    iotcore.IotCoreBroker(listen=LOOPBACK, port=port, max_payload_size=MAX_EMBEDDED_PAYLOAD_BYTES).start()
-    async with asyncio.timeout(10):
-        while not iotcore.broker.port_in_use(port):  # noqa: ASYNC110 (it gives no signal)
-            await asyncio.sleep(0.01)
-    try:
-        yield
-    finally:
-        await asyncio.sleep(0.1)  # for it to pass on the last messages

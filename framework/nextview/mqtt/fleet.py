@@ -1,5 +1,7 @@
 """The state of every rig on a broker, folded from its messages."""
 
+import math
+import time
 from collections import deque
 from typing import Any
 
@@ -12,7 +14,7 @@ from nextview.mqtt.messages import Done, Health, Info, Listing, RigState, RunBel
 from nextview.mqtt.topics import Message
 
 MAX_RIGS = 1000
-_KEPT_RUNS = 500
+KEPT_RUNS = 500
 _KEPT_BELIEFS = 1000
 
 _log = get_logger()
@@ -24,6 +26,7 @@ class KnownRig:
 
     name: str
     online: bool = False
+    due_s: float = math.inf  # by when it must be heard from
     state: RigState | None = None
     info: Info | None = None
     library: Listing | None = None
@@ -45,12 +48,16 @@ class KnownRig:
 
     def _finish(self, *runs: Done) -> None:
         self.runs = sorted({done.run: done for done in (*self.runs, *runs)}.values(), key=lambda done: done.time)
-        del self.runs[:-_KEPT_RUNS]
+        del self.runs[:-KEPT_RUNS]
 
     def apply(self, message: Message, value: Any) -> None:
         match message.topic:
-            case topics.STATUS:
-                self.online = value == "online"
+            case topics.STATUS if value != "online":
+                self.online, self.due_s = False, math.inf
+            case topics.STATUS | topics.HEARTBEAT:
+                # A broker that was killed sent no will, and keeps `online` for a rig that died meanwhile.
+                self.online = self.online or not message.retained
+                self.due_s = time.monotonic() + topics.SILENCE_S
             case topics.STATE:
                 self.state = value
                 if value.run and self.beliefs and self.beliefs[-1].run != value.run:
@@ -77,7 +84,7 @@ class KnownRig:
 
 @attrs.define
 class Fleet:
-    """Give `apply` every message of a `Link` that subscribes to `Fleet.filters()`."""
+    """Give `apply` every message of a `Link` that subscribes to `Fleet.filters()`, and call `expire` now and then."""
 
     rigs: dict[str, KnownRig] = attrs.Factory(dict)
 
@@ -90,6 +97,13 @@ class Fleet:
         """A rig that dies along with its broker leaves no will, so each must say `online` again."""
         for rig in self.rigs.values():
             rig.online = False
+
+    def expire(self) -> list[KnownRig]:
+        """Take the rigs that have fallen silent for offline, and return them."""
+        silent = [rig for rig in self.rigs.values() if rig.due_s < time.monotonic()]
+        for rig in silent:
+            rig.online, rig.due_s = False, math.inf
+        return silent
 
     def apply(self, message: Message) -> Any:
         """Take in a message, and return its decoded payload; None if it is foreign, malformed or a deletion."""

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import uuid
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Self, TypeVar
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, Self, TypeVar
 
 import aiomqtt
 import attrs
@@ -16,7 +17,9 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from nextview.base.errors import NextviewError
 from nextview.base.logs import get_logger
 from nextview.mqtt.broker import BrokerSettings
-from nextview.mqtt.topics import STATUS, Message, Topic
+from nextview.mqtt.claim import Deaf, NameInUse, check_name, subscribe
+from nextview.mqtt.size_limit import SizeLimit, abridged
+from nextview.mqtt.topics import HEARTBEAT, HEARTBEAT_S, STATUS, Message, Topic
 
 T = TypeVar("T")
 
@@ -34,10 +37,11 @@ _paho_log.addHandler(logging.NullHandler())  # or its word on a lost broker land
 
 @attrs.frozen(eq=False)
 class _Outgoing:
+    topic: Topic[Any]
     path: str
+    value: Any
     payload: bytes
-    qos: int
-    retained: bool
+    on_sent: Callable[[], object] | None
 
 
 class Link:
@@ -45,8 +49,9 @@ class Link:
 
     On each connection it subscribes, publishes its retained messages again, and then delivers the QoS 1 messages that
     it was given meanwhile. The session is clean, so no request that was made in its absence reaches it late.
-    `on_message` must not block. The link that `speaks_for` a rig leaves that rig's status `offline`, however it ends.
-    A `quiet` one leaves it to another to log the broker's comings and goings.
+    `on_message` must not block. The link that `speaks_for` a rig connects only if no other daemon answers to that name,
+    sends the heartbeat, and leaves the status `offline`, however it ends. A `quiet` one leaves it to another to log the
+    broker's comings and goings.
     """
 
     def __init__(
@@ -66,7 +71,9 @@ class Link:
         self.marks_retained = speaks_for is not None and broker.version == "5"
         if self.marks_retained:
             self._options["protocol"] = aiomqtt.ProtocolVersion.V5
-        self._recalling = False
+        self._held = self._beating = False  # whether it has ever had the rig's name, and whether it last said `online`
+        self._beats = itertools.count(1)
+        self._limit, self._too_large = SizeLimit(), set[str]()
         self._outbox = deque[_Outgoing](maxlen=MAX_WAITING)
         self._retained: dict[str, _Outgoing] = {}
         self._unsent: dict[str, _Outgoing] = {}  # retained messages that found no room in the outbox
@@ -83,32 +90,70 @@ class Link:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_S if self.connected else 0):
                 await self._drained.wait()
-        if self._outbox:
+        if self._outbox and not self._rig:  # a rig has its results in its journal
             _log.warning("messages were never delivered", count=len(self._outbox), broker=str(self.broker))
-        while not self._task.done():  # aiomqtt can swallow a cancellation that meets an acknowledgement
+        while not self._task.done():  # aiomqtt can swallow a cancellation
             self._task.cancel()
             await asyncio.wait([self._task], timeout=0.5)
 
     async def first_attempt(self, *, absent_ok: bool = False) -> None:
         """Wait for the first try at connecting, and raise if it failed. With `absent_ok`, only if it was refused."""
         await self._tried.wait()
-        if isinstance(self._failure, MqttConnectError):
-            raise NextviewError(
-                f"the broker at {self.broker} refused the connection: {self._failure}; "
-                f"check the username, and the password in ${self.broker.password_env}"
-            )
+        if refusal := self._refusal():
+            raise NextviewError(refusal)
         if self._failure and not absent_ok:
             raise NextviewError(f"cannot reach the broker at {self.broker}: {self._failure}; is it running?")
         if self._failure:
             _log.warning("cannot reach the broker; trying on", broker=str(self.broker), cause=str(self._failure))
 
+    @contextlib.asynccontextmanager
+    async def holding_name(self) -> AsyncIterator[None]:
+        """Ends the block with an error, if the link finds on its return that another daemon has the rig's name."""
+
+        def interrupt(_: object) -> None:
+            if inside:
+                scope.reschedule(0)
+
+        inside = True
+        try:
+            async with asyncio.timeout(None) as scope:
+                self._task.add_done_callback(interrupt)
+                yield
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            self._task.result()
+            raise NextviewError(self._refusal()) from None
+        finally:
+            inside = False
+
+    def _refusal(self) -> str | None:
+        """The last failure, if it was more than the broker's absence."""
+        match self._failure:
+            case MqttConnectError():
+                return (
+                    f"the broker at {self.broker} refused the connection: {self._failure}; "
+                    f"check the username, and the password in ${self.broker.password_env}"
+                )
+            case Deaf():
+                needs = f"read and write nextview/{self._rig}/#" if self._rig else "read it"
+                return f"the broker at {self.broker} {self._failure}; check the username, and let that user {needs}"
+            case NameInUse():
+                return (
+                    f"the name {self._rig!r} is in use: another daemon answers to it on the broker at {self.broker}; "
+                    "stop it, or give this one another name with `rig`"
+                )
+        return None
+
     @property
     def congested(self) -> bool:
         return len(self._outbox) >= _CONGESTED
 
-    def publish(self, topic: Topic[T], rig: str, value: T, key: str = "") -> None:
+    def publish(
+        self, topic: Topic[T], rig: str, value: T, key: str = "", on_sent: Callable[[], object] | None = None
+    ) -> None:
         """Queue a message. While the broker is away or slow, one that is neither QoS 1 nor retained is dropped."""
-        message = _Outgoing(topic.path(rig, key), topic.encode(value), topic.qos, topic.retained)
+        message = _Outgoing(topic, topic.path(rig, key), value, topic.encode(value), on_sent)
         if topic.retained:
             self._retained[message.path] = message
             self._unsent.pop(message.path, None)
@@ -118,18 +163,6 @@ class Link:
             self._unsent[message.path] = message
         self._drained.clear()
         self._work.set()
-
-    def recall_retained(self) -> None:
-        """Have the broker send again what it retains. Subscribing anew does that, and loses no message."""
-        self._recalling = bool(self._filters) and not self.marks_retained
-        self._work.set()
-
-    async def _subscribe(self, client: aiomqtt.Client) -> None:
-        self._recalling = False
-        if self.marks_retained:
-            await client.subscribe([(each, _AS_PUBLISHED) for each in self._filters])
-        else:
-            await client.subscribe([(each, 1) for each in self._filters])
 
     async def _keep_connected(self) -> None:
         # With a fixed name, the broker ends a dead connection as the new one arrives, not with a late will after it.
@@ -143,37 +176,52 @@ class Link:
             def put_nowait(self, item: aiomqtt.Message) -> None:
                 deliver(item)
 
+        def new_client(**options: Any) -> aiomqtt.Client:
+            return aiomqtt.Client(keepalive=_KEEPALIVE_S, logger=_paho_log, **self._options, **options)
+
         while True:
-            client = aiomqtt.Client(
-                identifier=name, will=will, keepalive=_KEEPALIVE_S, queue_type=Direct, logger=_paho_log, **self._options
-            )
             try:
+                if self._rig:
+                    async with new_client(identifier=f"nextview-{uuid.uuid4().hex[:12]}") as client:
+                        await check_name(client, self._rig, held=self._held, waited=self._tried.is_set())
+                    self._held = True
+                client = new_client(identifier=name, will=will, queue_type=Direct)
                 async with client, asyncio.TaskGroup() as tasks:
                     tasks.create_task(anext(client.messages))  # raises when the connection ends
                     if self._filters:
-                        await self._subscribe(client)
+                        how = _AS_PUBLISHED if self.marks_retained else 1
+                        await subscribe(client, [(each, how) for each in self._filters])
+                    if self._rig:
+                        tasks.create_task(self._beat(client, HEARTBEAT.path(self._rig)))
                     self._changed(None)
                     failures = 0
                     await self._send(client)
             except* aiomqtt.MqttError as errors:
                 failure = errors.exceptions[0]
                 assert isinstance(failure, aiomqtt.MqttError)
+                self._limit.disconnected()
                 self._changed(failure)
+            if isinstance(self._failure, NameInUse):
+                return
             await asyncio.sleep(_RETRY_S[min(failures, len(_RETRY_S) - 1)])
             failures += 1
 
     def _changed(self, failure: aiomqtt.MqttError | None) -> None:
-        was, self.connected, self._failure = self.connected, failure is None, failure
-        kept = [message for message in self._outbox if message.qos and not message.retained]
+        was, refusal = self.connected, self._refusal()
+        self.connected, self._failure, self._beating = failure is None, failure, False
+        kept = [message for message in self._outbox if message.topic.qos and not message.topic.retained]
         # QoS 1 goes last, so that whoever sees `online` finds the rest in place.
-        restored = sorted(self._retained.values(), key=lambda message: message.qos) if self.connected else []
+        restored = sorted(self._retained.values(), key=lambda message: message.topic.qos) if self.connected else []
         self._outbox = deque(restored + kept[len(restored) - MAX_WAITING :], MAX_WAITING)
         self._unsent.clear()
-        if was != self.connected:
-            if failure and not self._quiet:
+        if self._tried.is_set() and not self._quiet:
+            if self._refusal() not in (None, refusal) and not isinstance(failure, NameInUse):
+                _log.error(self._refusal())
+            elif was and failure:
                 _log.warning("lost the broker; reconnecting", broker=str(self.broker), cause=str(failure))
-            elif self._tried.is_set() and not self._quiet:
+            elif not failure:
                 _log.info("connected to the broker", broker=str(self.broker))
+        if was != self.connected:
             self._on_connection(self.connected)
         self._tried.set()
 
@@ -183,10 +231,16 @@ class Link:
         except Exception:
             _log.exception("a message could not be handled", topic=message.topic.value)
 
+    async def _beat(self, client: aiomqtt.Client, path: str) -> None:
+        """Past the outbox, so that a rig with a backlog does not look dead."""
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            if self._beating:
+                await client.publish(path, str(next(self._beats)))
+                _honour_cancellation()
+
     async def _send(self, client: aiomqtt.Client) -> None:
         while True:
-            if self._recalling:
-                await self._subscribe(client)
             if not self._outbox:
                 self._outbox.extend(self._unsent.values())
                 self._unsent.clear()
@@ -196,8 +250,34 @@ class Link:
                 await self._work.wait()
                 continue
             message = self._outbox[0]
-            await client.publish(message.path, message.payload, message.qos, message.retained)
+            if message.topic is STATUS:
+                self._beating = message.value == "online"
+            if (payload := self._fitted(message)) is not None:
+                qos = 1 if self._limit.begin(len(payload)) else message.topic.qos
+                await client.publish(message.path, payload, qos, message.topic.retained)
+                self._limit.sent()
             if self._outbox[0] is message:  # unless a full outbox has pushed it out
                 self._outbox.popleft()
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError
+            if message.on_sent:
+                message.on_sent()
+            _honour_cancellation()
+
+    def _fitted(self, message: _Outgoing) -> bytes | None:
+        """The payload, or as much of it as the broker takes. An empty one deletes an outdated retained copy."""
+        topic, value, payload = message.topic, message.value, message.payload
+        while not self._limit.allows(len(payload), essential=topic.qos > 0):
+            if topic.name not in self._too_large:
+                self._too_large.add(topic.name)
+                _log.error(
+                    "the broker refuses a message this large; raise its limit", topic=message.path, bytes=len(payload)
+                )
+            if (value := abridged(value)) is None:
+                return b"" if topic.retained else None
+            payload = topic.encode(value)
+        return payload
+
+
+def _honour_cancellation() -> None:
+    """aiomqtt can swallow one that meets an acknowledgement."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError

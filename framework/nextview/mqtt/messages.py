@@ -23,7 +23,7 @@ _TIME = "UTC, in ISO 8601."
 class Command:
     """A request with no terms."""
 
-    id: RequestId = setting(None, doc="Any text or whole number. A request whose id is repeated acts once.")
+    id: RequestId = setting(None, doc="Any text or whole number. A request that is repeated with it acts once.")
 
 
 @attrs.frozen(kw_only=True)

@@ -15,6 +15,8 @@ T = TypeVar("T")
 ROOT = "nextview"
 MAX_REQUEST_BYTES = 65_536
 MAX_ID_CHARACTERS = 128
+HEARTBEAT_S = 1.0
+SILENCE_S = 5.0  # with no heartbeat for this long, a rig is gone
 
 _json = make_converter()
 
@@ -54,6 +56,9 @@ class Topic(Generic[T]):
 
 
 STATUS = Topic("status", str, "`online` (ready for requests) or `offline`. Also the last will.", 1, True)
+HEARTBEAT = Topic(
+    "heartbeat", str, "A rising count, each second while the rig is online. It shows that `status` is true."
+)
 STATE = Topic("state", m.RigState, "What the rig is doing.", retained=True)
 INFO = Topic("info", m.Info, "The objects, the method, its extractors and the versions.", retained=True)
 LIBRARY = Topic("library", m.Listing, "The library's entries, with advice on them.", retained=True)
@@ -76,11 +81,12 @@ def _request(verb: str, payload: type[T], doc: str) -> Topic[T]:
 
 
 IDENTIFY = _request("identify", m.Identify, "Start a run.")
-STOP = _request("stop", m.Command, "Halt the positioner, and end the present run with an error.")
+STOP = _request("stop", m.Command, "Halt the positioner, and end the present run with an error. Any payload does.")
 TEACH = _request("teach", m.Teach, "Spin the object that is on the rig, and add it to the library.")
 FORGET = _request("forget", m.Forget, "Remove an object. The response comes when it is gone.")
 CONFIRM = _request("confirm", m.Confirm, "Say that what the state's prompt asks for is done.")
 UNLOCK = _request("unlock", m.Command, "Clear the controller's alarm, and home the table if it has a switch.")
+PING = _request("ping", m.Command, "Only answer. A daemon sends it to learn whether its name is in use.")
 THUMBNAILS = _request("thumbnails", m.Thumbnails, "Ask for `image/entry/ID`. A busy rig answers too.")
 
 MOVE = Topic("positioner/move", m.Goal, "For the `mqtt` positioner's device: go here, and reply.")

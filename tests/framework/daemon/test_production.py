@@ -9,21 +9,28 @@ from pathlib import Path
 import pytest
 
 from support.brokers import Client, Mosquitto
-from support.soak import FAULTS, crowd, soak
+from support.soak import FAULTS, crowd, faults, soak
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 
 
 def test_every_accepted_request_ends_in_one_done_whatever_fails(tmp_path):
     pytest.importorskip("serialx")
-    counts, usage = soak(tmp_path, runs=40, fault_every=5)
-    assert all(counts[f"{fault} faults"] == 2 for fault in FAULTS)
-    assert (counts["requests with one done"], counts["wrong"], counts["exit status"]) == (40, 0, 0)
+    counts, usage = faults(tmp_path, runs=40, fault_every=5)
+    assert all(counts[f"{fault} faults"] == 2 for fault in (*FAULTS, "daemon"))
+    assert (counts["requests with one done"], counts["wrong"], counts["exit status"]) == (42, 0, 0)
     assert counts["right"] >= 25
     assert "failed to receive on socket" not in (tmp_path / "log").read_text(), "paho's own log has leaked"
     assert usage[-1]["files"] <= usage[1]["files"] + 2
     assert usage[-1]["threads"] <= usage[1]["threads"] + 3  # a pool may still be filling
     assert usage[-1]["daemon_mb"] <= usage[1]["daemon_mb"] + 20
+
+
+def test_on_the_defaults_the_daemon_and_its_worker_do_not_grow(tmp_path):
+    *_, warm, last = soak(tmp_path, runs=60, samples=2, count=3, strangers=0, occluders=0)
+    assert last["identified"] >= 45 and "error" not in last
+    assert last["daemon_mb"] + last["worker_mb"] <= warm["daemon_mb"] + warm["worker_mb"] + 30
+    assert last["files"] <= warm["files"] + 2
 
 
 def test_one_monitor_follows_rigs_that_share_a_broker_and_a_library(tmp_path):

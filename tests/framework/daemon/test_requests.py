@@ -47,8 +47,11 @@ def test_mosquitto_pub_asks_and_monitor_shows_the_answer(station, tmp_path):
     with Command(tmp_path, "monitor", broker.url) as text, Command(tmp_path, "monitor", broker.url, "--json") as lines:
         eventually(lambda: "online" in text.out and "online" in lines.out)
         address = ["-h", "127.0.0.1", "-p", str(broker.port)]
-        subprocess.run(["mosquitto_pub", *address, "-t", "nextview/bench/request/identify", "-n"], check=True)
+        ask = ["mosquitto_pub", *address, "-t", "nextview/bench/request/identify", "-m", '{"id": "twice"}']
+        subprocess.run(ask, check=True)
         eventually(lambda: "bench: peas" in text.out and "bench/done" in lines.out)
+        subprocess.run(ask, check=True)
+        eventually(lambda: "bench: (from " in text.out)
     heard = {message["topic"]: message["payload"] for message in map(json.loads, lines.out.splitlines())}
     assert heard["nextview/bench/decision"]["object"] == "peas"
     assert "view 1 at 0" in text.out
@@ -82,14 +85,6 @@ def test_every_message_is_in_the_table_and_fits_its_type(station):
 def test_a_prior_on_another_object_does_not_hide_this_one(client):
     [decision] = client.run(prior={"soup": 1.0})["decisions"]
     assert decision["object"] == "peas"
-
-
-def test_a_repeated_id_acts_once_and_gets_the_first_response(client):
-    done = client.run(id=7)
-    client.send("request/identify", {"id": 7, "max_views": 1})
-    client.run(id="7")
-    assert client.all("response/identify", id=7) == [{"id": 7, "ok": True, "run": done["run"]}] * 2
-    assert len(client.all("done", id=7)) == 1
 
 
 @pytest.mark.parametrize(

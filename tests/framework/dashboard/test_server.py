@@ -128,6 +128,19 @@ async def test_requests_that_are_bad_stale_or_out_of_reach_are_never_sent(mosqui
         assert (await session.get("/")).status == 200
 
 
+async def test_a_rig_is_online_only_while_it_is_heard_from_and_can_be_stopped_regardless(mosquitto, rig, monkeypatch):
+    monkeypatch.setattr(topics, "SILENCE_S", 1.0)
+    rig.beating = False  # the broker keeps its `online`
+    async with served(mosquitto) as session, session.ws_connect("/socket") as page:
+        assert not (await update(page, lambda news: news.get("summary")))["summary"]["online"]
+        await page.send_json({"rig": "bench", "verb": "stop", "terms": {"now": True}})
+        await asyncio.to_thread(rig.wait, "request/stop")
+        rig.beating = True
+        await online(page)
+        rig.beating = False
+        await update(page, lambda news: "summary" in news and not news["summary"]["online"])
+
+
 async def test_a_slow_page_holds_nobody_up_and_skips_to_the_present(mosquitto, rig):
     async with served(mosquitto) as session:
         quick, slow, deaf = [await session.ws_connect("/socket") for _ in range(3)]

@@ -83,6 +83,10 @@ def test_hands_free_runs_once_for_each_object(bench, mosquitto, client, tmp_path
             eventually(lambda runs=runs: len(client.all("done")) == runs)
             seen = len(client.all("image/live"))
             eventually(lambda seen=seen: len(client.all("image/live")) > seen + 4, "time to pass")
+    bench.on_table = "beans"
+    with serving(tmp_path / "rig.toml"):  # a restart is no placement
+        seen = len(client.all("image/live"))
+        eventually(lambda: len(client.all("image/live")) > seen + 6, "time to pass")
     assert [decision["object"] for decision in client.all("decision")] == ["peas", "soup"]
 
 
