@@ -119,8 +119,17 @@ def test_from_the_wheel(repository, tmp_path, subtests):
     with subtests.test("a config can name them"):
         assert_a_rig_of_new_plugins_answers(environment, tmp_path)
 
-    with subtests.test("the tutorial"):
-        follow_the_tutorial(environment)
+    with subtests.test("the planner's tutorial"):
+        printed, scored = follow(environment, "nextview_rival", "Tutorial: a new planner", "Testing")
+        assert list(scored) == [f"default planner={name}" for name in ("least-time", "sweep", "rival")]
+        assert scored["default planner=rival"]["measures"]["named"]["value"] > 0.5
+        assert "planner rival (from nextview-rival)" in printed
+
+    with subtests.test("the extractor's tutorial"):
+        [(label, scored)] = follow(environment, "nextview_hog", "Tutorial: a new extractor")[1].items()
+        assert "likelihood.extractor=hog" in label
+        assert scored["measures"]["named"]["value"] > 0.5
+        assert scored["measures"]["wrong_name"]["value"] == 0
 
 
 def assert_a_rig_of_new_plugins_answers(environment, folder):
@@ -142,18 +151,15 @@ def assert_a_rig_of_new_plugins_answers(environment, folder):
     )
 
 
-def follow_the_tutorial(environment):
-    """Writes each block that starts with a file's name, and runs each block of commands."""
-    folder, printed = environment.folder / "work" / "tutorial", ""
+def follow(environment, module, *sections):
+    """Writes each block that starts with a file's name, and runs each block of commands. Gives output and scores."""
+    folder, printed = environment.folder / "work" / module, ""
     folder.mkdir()
-    for language, text in blocks("plugins.md", "Tutorial: a new planner") + blocks("plugins.md", "Testing"):
+    for language, text in (block for section in sections for block in blocks("plugins.md", section)):
         if language == "sh":
             printed += environment.run("sh", "-e", "-c", text, within=folder)
         else:
             name, _, code = text.partition("\n")
             (folder / name.removeprefix("# ")).write_text(code)
-    assert sum(len((folder / name).read_text().splitlines()) for name in ("pyproject.toml", "nextview_rival.py")) < 40
-    scored = json.loads((folder / "evaluation" / "report.json").read_text())["methods"]
-    assert list(scored) == [f"default planner={name}" for name in ("least-time", "sweep", "rival")]
-    assert scored["default planner=rival"]["measures"]["named"]["value"] > 0.5
-    assert "planner rival (from nextview-rival)" in printed
+    assert sum(len((folder / name).read_text().splitlines()) for name in ("pyproject.toml", f"{module}.py")) < 40
+    return printed, json.loads((folder / "evaluation" / "report.json").read_text())["methods"]

@@ -5,13 +5,19 @@ import os
 import runpy
 import shlex
 import subprocess
+from typing import Protocol, get_args
 
 import attrs
 import jsonschema
 import pytest
 
+import nextview
+from nextview import rig
 from nextview.config import RigFile
+from nextview.core import contracts
 from nextview.mqtt import TOPICS, Message, messages, topics
+from nextview.plugin.registry import KINDS
+from nextview.rig import devices
 from support.brokers import Client, Command, Mosquitto, eventually
 from support.cans import write_config
 from support.pages import ROOT, blocks
@@ -28,6 +34,16 @@ def validate(topic, payload):
 
 def test_the_generated_docs_are_up_to_date():
     GENERATOR["main"](check=True)
+
+
+def test_every_optional_protocol_and_role_is_public_and_in_the_docs():
+    page, kinds = (ROOT / "docs" / "plugins.md").read_text("utf-8"), {kind.title() for kind in KINDS}
+    for module, public in ((contracts, nextview), (devices, rig)):
+        own = [each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__]
+        for protocol in (each for each in own if Protocol in each.__bases__ and each.__name__ not in kinds):
+            assert getattr(public, protocol.__name__) is protocol
+            assert f"| `{protocol.__name__}` |" in page
+    assert not [role for role in get_args(nextview.Role) if f"`{role}`" not in page]
 
 
 def test_the_config_example_loads(tmp_path):
