@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable
 
 from nextview.base.errors import PluginError
+from nextview.base.logs import get_logger
 from nextview.core.contracts import Advice, Advising, Anticipating, Likelihood, Planner, Predicting, Refiner, Tracker
 from nextview.core.messages import Request
 from nextview.library.store import Entry, Library
@@ -29,6 +30,9 @@ class Stages:
         for kind, part in built.items():
             if not isinstance(part, _CONTRACTS[kind]):
                 raise PluginError(f"{self.plugins[kind]} lacks a method of the {_CONTRACTS[kind].__name__} protocol")
+        declared = self.method.matcher or any(plugin.matcher for plugin in self.plugins.values())
+        if ready and matcher and not declared and not self.context.matcher_keys:
+            get_logger().warning(f"{matcher[0]} has no effect, since {self.plugins['likelihood']} asks for no matches")
         self.tracker: Tracker = built["tracker"]
         self.likelihood: Likelihood = built["likelihood"]
         self.planner: Planner = built["planner"]

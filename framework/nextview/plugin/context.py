@@ -103,7 +103,7 @@ class Context:
     _matcher: tuple[Plugin, Any] | None = None  # with its settings
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False)
     _extractors: list[tuple[str, str]] = attrs.field(factory=list, init=False)  # each one given out, and its key
-    _matchers: set[str] = attrs.field(factory=set, init=False)
+    matcher_keys: set[str] = attrs.field(factory=set, init=False)  # of those that `matches` has given out
 
     @property
     def extractors(self) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ class Context:
     @property
     def keys(self) -> list[str]:
         """Those of the extractors and matchers that have been built; for cache keys."""
-        return sorted({key for _, key in self._extractors} | self._matchers)
+        return sorted({key for _, key in self._extractors} | self.matcher_keys)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something costly once, for all the plugins of a method."""
@@ -153,7 +153,7 @@ class Context:
         if changes := {name: value for name, value in changes.items() if value is not None}:
             settings = plugin.configure(attrs.asdict(settings) | changes, self._folder)
         built, key = self._built(plugin, settings)
-        self._matchers.add(key)
+        self.matcher_keys.add(key)
         if not issubclass(built.gives, needs):
             raise PluginError(f"{plugin} gives {built.gives.__name__}, but {needs.__name__} is needed here")
         return Matches(plugin, settings, built, key, self.library, needs is Match, (plugin, settings) == self._matcher)

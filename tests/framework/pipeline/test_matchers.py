@@ -5,6 +5,7 @@ import json
 import attrs
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 from nextview import UNKNOWN, Match, MethodChoice, NextviewError, Plugin, PluginError, Recogniser, Region, setting
 from nextview.cli import main
@@ -71,6 +72,13 @@ def test_a_user_can_set_the_matchers_settings_or_name_another(answer):
     assert (
         answer(believing(), matcher(), matcher("other", found=[Match(1, 0)]), changes=["matcher.name=other"]) == "peas"
     )
+
+
+def test_a_matcher_that_nothing_asks_is_not_ignored_in_silence(answer):
+    with capture_logs() as logs:
+        answer(Scripted, matcher(), matcher=None, changes=["matcher.name=fixed"])
+        answer(believing(), matcher(), matcher=None, changes=["matcher.name=fixed"])
+    assert ["has no effect" in each["event"] for each in logs] == [True]
 
 
 def test_a_config_has_a_table_for_the_matcher(tmp_path):

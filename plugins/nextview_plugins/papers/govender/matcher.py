@@ -11,6 +11,7 @@ from nextview import (
     Context,
     Features,
     Floats32,
+    Frame,
     Ints,
     Keypoints,
     Library,
@@ -18,6 +19,8 @@ from nextview import (
     NextviewError,
     Sighting,
     State,
+    Viewpoint,
+    read_image,
     setting,
 )
 from nextview_plugins.papers.govender import hough
@@ -26,6 +29,7 @@ from nextview_plugins.papers.govender.taught_views import TaughtViews
 # The inverted file: descriptors in a list, the most lists, and lists searched. Up to 4,096 descriptors it is exact.
 _LIST_LENGTH, _MAX_LISTS, _PROBES = 256, 2048, 16
 _UNIT = 0.2  # descriptors whose length is further from 1 would change what `match_distance` means
+_SHIFT_PX = 8  # a whole number of pixels at the finer levels of any image pyramid
 _SAMPLE = 200  # descriptors that tell whether any two of them match
 
 
@@ -63,7 +67,7 @@ class Hough:
             np.concatenate([view.angle_deg for view in views]),
             np.concatenate([view.descriptors for view in views if len(view.xy)]),
         )
-        if fault := _fault(self._taught.descriptors, settings.match_distance):
+        if fault := _fault(self._taught.descriptors, settings.match_distance) or self._unrepeatable(views):
             raise NextviewError(f"{self._features.plugin} gives descriptors {fault}")
         self._index = self._inverted_file()
 
@@ -84,6 +88,16 @@ class Hough:
                 best = views.first[entry] + counts.argmax()
                 survivors = tally.survivors if best == winner else tally.survivors[:0]
                 yield Votes(entry, float(counts.max()), views.poses.yaw_deg[best], counts=counts, survivors=survivors)
+
+    def _unrepeatable(self, views: list[Keypoints]) -> str | None:
+        """A fault, if the richest taught photo no longer matches itself once it is shifted."""
+        richest = int(np.argmax([len(view.xy) for view in views]))
+        entry, photo = [(entry, photo) for entry in self._library.entries for photo in entry.photos][richest]
+        shifted = np.roll(read_image(self._library.folder(entry) / photo.file), _SHIFT_PX, axis=1)
+        again = self._features.of(Sighting(Frame(shifted), Viewpoint(0, photo.angle_deg))).descriptors
+        if len(again) and faiss.knn(again, views[richest].descriptors, 1)[0].min() < self._settings.match_distance**2:
+            return None
+        return f"of which none is within match_distance once a photo of {entry.name!r} is shifted, so none would match"
 
     def _inverted_file(self) -> Any:
         descriptors = self._taught.descriptors

@@ -83,6 +83,11 @@ def test_the_starters_learn_from_orb_within_the_papers_method(sim_rig, starter):
         ("descriptors", np.int64, "descriptors as int64"),
         ("descriptors", lambda each: np.tile(each, 4), "up to 64 bytes"),
         ("descriptors", np.zeros_like, "tell nothing apart"),
+        (
+            "descriptors",
+            lambda each: np.random.default_rng(each.sum()).integers(0, 256, each.shape, np.uint8),
+            "none would match",
+        ),
         ("descriptors", lambda each: None, "descriptors as NoneType"),
         ("xy", lambda each: each * 320, "xy in pixels"),
         ("size", np.zeros_like, "size is not positive"),
