@@ -27,7 +27,7 @@ class Jobs:
 
     _config: Config
     _rig: Rig
-    _shelf: LibraryWatcher
+    _watcher: LibraryWatcher
     _worker: Worker
     _reporter: Reporter
     _previews: Previews
@@ -36,17 +36,17 @@ class Jobs:
 
     async def prepare(self) -> None:
         """Have perception ready for the library as it now stands."""
-        await self._worker.load(await self._shelf.refreshed(), self._rig.camera.has_depth)
-        await asyncio.to_thread(self._shelf.library.tidy)  # the last snapshot has been let go
+        await self._worker.load(await self._watcher.refreshed(), self._rig.camera.has_depth)
+        await asyncio.to_thread(self._watcher.library.tidy)  # the last snapshot has been let go
 
     def check_identify(self, terms: m.Identify) -> None:
-        if not self._shelf.stale:
+        if not self._watcher.stale:
             terms.check_objects(self._names())
 
     async def identify(self, terms: m.Identify, run: Run) -> None:
         await self.prepare()
         self._names()
-        library, request, views = self._shelf.library, terms.over(self._config.identify), list[loop.Viewed]()
+        library, request, views = self._watcher.library, terms.over(self._config.identify), list[loop.Viewed]()
 
         def on_view(viewed: loop.Viewed) -> None:
             views.append(viewed)
@@ -70,14 +70,14 @@ class Jobs:
         await record(decisions)
 
     def check_teach(self, terms: m.Teach) -> None:
-        unsure = terms.replace or self._shelf.stale
-        check_untaught(self._shelf.library, terms.name, terms.pose, unsure, '"replace": true')
+        unsure = terms.replace or self._watcher.stale
+        check_untaught(self._watcher.library, terms.name, terms.pose, unsure, '"replace": true')
 
     async def teach(self, terms: m.Teach, run: Run) -> None:
         def on_view(frame: Frame, share: float) -> None:
             run.progress = round(0.95 * share, 3)
             self._on_progress()
-            self._previews.show(frame, self._shelf.library)
+            self._previews.show(frame, self._watcher.library)
 
         spun = await spin(self._rig, terms.name, on_view)
         with contextlib.suppress(NextviewError):  # the present library need not suit the method yet
@@ -85,15 +85,15 @@ class Jobs:
         run.progress = 1
         reference_deg = spun.start_deg + terms.reference_yaw_deg
         options = {"resting_pose": terms.pose, "replace": terms.replace, "reference_yaw_deg": reference_deg}
-        advice = await self._worker.call("teach", self._shelf.library, spun.source, options, patient=True)
+        advice = await self._worker.call("teach", self._watcher.library, spun.source, options, patient=True)
         run.notes = (*spun.notes, *(each.text for each in advice))
-        await self._shelf.refreshed()
+        await self._watcher.refreshed()
 
     async def forget(self, terms: m.Forget) -> None:
         await asyncio.to_thread(teaching.forget, self._config.library, terms.name, resting_pose=terms.pose)
-        await self._shelf.refreshed()
+        await self._watcher.refreshed()
 
     def _names(self) -> tuple[str, ...]:
-        if not self._shelf.library.entries:
+        if not self._watcher.library.entries:
             raise NextviewError("the library is empty; teach an object first")
-        return self._shelf.library.names
+        return self._watcher.library.names

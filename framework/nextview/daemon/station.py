@@ -39,7 +39,7 @@ class Station:
     def __init__(self, file: RigFile) -> None:
         config = self._config = file.config
         self._file, self.rig = file, file.rig(self._ask)
-        self._shelf = LibraryWatcher(config.library, self._report_library)
+        self._watcher = LibraryWatcher(config.library, self._report_library)
         self._link = Link(config.mqtt, [f"{topics.ROOT}/{config.rig}/request/+"], self._receive, speaks_for=config.rig)
         self.journal = Journal(file.journal_path, self._report)
         self._gate = Gate(config.rig, self._link, self.journal, self._act, self._stop)
@@ -48,7 +48,7 @@ class Station:
         self._worker = Worker(file.choice, config.timeouts, self._report)
         recorder = Recorder(config.record) if config.record else None
         self._jobs = Jobs(
-            config, self.rig, self._shelf, self._worker, self._reporter, self._previews, recorder, self._report
+            config, self.rig, self._watcher, self._worker, self._reporter, self._previews, recorder, self._report
         )
         self._runner = Runner(self.rig, self._reporter, self._ended)
         self._hands_free = hands_free_for(config, self.rig.calibration)
@@ -81,9 +81,9 @@ class Station:
             if self._hands_free and self.journal.history(1):  # what is on the table has had its run
                 self._hands_free.after_run()
             _log.info(
-                "online", rig=self.rig.name, broker=str(self._config.mqtt), objects=len(self._shelf.library.names)
+                "online", rig=self.rig.name, broker=str(self._config.mqtt), objects=len(self._watcher.library.names)
             )
-            if not self._shelf.library.entries:
+            if not self._watcher.library.entries:
                 _log.warning("the library is empty; teach an object", library=str(self._config.library))
             for chore in (self._previews.serve, self._tend_devices, self._tend_perception):
                 await stack.enter_async_context(_background(_undying(chore)))
@@ -118,7 +118,7 @@ class Station:
                 self._confirmed.set()
                 ticket.accept()
             case "thumbnails":
-                self._previews.thumbnails(self._shelf.library, terms.entries)
+                self._previews.thumbnails(self._watcher.library, terms.entries)
                 ticket.accept()
             case _ if run:
                 raise NextviewError(f"the rig is busy with {run.job}; wait for its done, or send stop")
@@ -191,19 +191,19 @@ class Station:
             try:
                 if not runner.run:
                     await self._jobs.prepare()
-                while not runner.run and time.monotonic() > runner.idle_since_s + _QUIET_S and not self._shelf.stale:
-                    if not await self._shelf.advise_one(self._worker):
+                while not runner.run and time.monotonic() > runner.idle_since_s + _QUIET_S and not self._watcher.stale:
+                    if not await self._watcher.advise_one(self._worker):
                         break
                 complaint = None
             except NextviewError as error:
-                if complaint != (complaint := str(error)) and error not in (self._worker.error, self._shelf.error):
+                if complaint != (complaint := str(error)) and error not in (self._worker.error, self._watcher.error):
                     _log.warning(complaint)
 
     # Reports
 
     def _report_library(self) -> None:
-        listing = self._shelf.listing
-        if unseen := self._file.unseen(self._shelf.library, self.rig.camera.has_depth, self.rig.layout):
+        listing = self._watcher.listing
+        if unseen := self._file.unseen(self._watcher.library, self.rig.camera.has_depth, self.rig.layout):
             listing = attrs.evolve(listing, advice=(m.Note(unseen.names, str(unseen)), *listing.advice))
         self._reporter.say(topics.LIBRARY, listing)
         self._report()
@@ -213,10 +213,10 @@ class Station:
             return
         rig = self.rig
         errors = {guard.name: guard.error for guard in rig.guards}
-        errors["perception"] = self._shelf.error or self._worker.error
+        errors["perception"] = self._watcher.error or self._worker.error
         for device, error in errors.items():
             self._reporter.health(device, error or (self._worker.damage if device == "perception" else None))
-        self._reporter.info(self._shelf.library.names, rig.layout, self._worker.extractors)
+        self._reporter.info(self._watcher.library.names, rig.layout, self._worker.extractors)
         fault = "; ".join(str(error) for error in (*errors.values(), self.journal.error) if error) or self._runner.fault
         self._reporter.state(self._runner.run, rig.moving, rig.at.label if rig.at else None, fault)
 

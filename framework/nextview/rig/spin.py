@@ -2,22 +2,20 @@
 
 import asyncio
 import contextlib
-import itertools
 from collections.abc import Callable
 
 import attrs
 import numpy as np
 
-from nextview.base.errors import DeviceError, NextviewError, Refused
+from nextview.base.errors import NextviewError, Refused
 from nextview.base.images import encode_image
 from nextview.core.views import Frame, Viewpoint
 from nextview.library.sources import Source, checked_name
 from nextview.library.store import Library
 from nextview.rig.rig import Rig
-from nextview.vision.frames import changed_share, picture, sketch
+from nextview.vision.spins import check_spin
 
 _STEP_DEG = 10.0  # finer steps make a library larger and no better
-_CLEAR_CHANGE = 0.01  # of the frame: a step that changes this much shows that the table turned
 
 
 @attrs.frozen
@@ -52,7 +50,9 @@ async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = 
             on_view(frames[reached.label], count / len(stops))
     if not frames:
         raise NextviewError("the positioner refused every angle")
-    notes = await _checked(rig, first, frames, setup.empty_table) if rig.live and len(frames) > 3 else ()
+    notes: tuple[str, ...] = ()
+    if rig.live and len(frames) > 3:
+        notes = check_spin(frames.values(), await rig.capture(await rig.move(first)), setup.empty_table)
 
     def source() -> Source:
         empty = None if setup.empty_table is None else encode_image(setup.empty_table)
@@ -70,20 +70,3 @@ def _stops(viewpoints: tuple[Viewpoint, ...], first: Viewpoint) -> list[Viewpoin
         if viewpoint.degrees_to(stops[-1]) > 0.9 * _STEP_DEG:
             stops.append(viewpoint)
     return stops
-
-
-async def _checked(rig: Rig, first: Viewpoint, frames: dict[float, Frame], empty: np.ndarray | None) -> tuple[str, ...]:
-    """Raise if the pictures show a bare table, or one that stalled or slipped."""
-    sketches = [sketch(picture(frame)) for frame in frames.values()]
-    if empty is not None and max(changed_share(sketch(empty), each) for each in sketches) < _CLEAR_CHANGE / 5:
-        raise NextviewError("the table looks empty; put the object on it, in view of the camera")
-    closure = changed_share(sketches[0], sketch(picture(await rig.capture(await rig.move(first)))))
-    steps = np.array([changed_share(*pair) for pair in itertools.pairwise(sketches)])
-    if steps.max() < _CLEAR_CHANGE / 5:
-        return ("it looked the same from every side: either it is round and plain, or the table did not turn",)
-    if closure > max(_CLEAR_CHANGE / 2, 0.6 * steps[0]):
-        raise DeviceError(
-            "after a full turn the object does not look as it did at first, so the table stalled or slipped, "
-            "or the object slid; check the belt and the speed, and run nextview calibrate"
-        )
-    return ()
