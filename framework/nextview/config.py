@@ -165,7 +165,7 @@ class RigFile:
 
     def context(self, ask: Ask = nobody, calibration: Calibration | None = None) -> DriverContext:
         calibration = calibration or Calibration.load(self.calibration_folder)
-        return DriverContext(self.config.rig, ask, self.config.mqtt, calibration)
+        return DriverContext(self.config.rig, ask, self.config.mqtt, calibration, self.path.parent)
 
     def rig(self, ask: Ask = nobody, calibration: Calibration | None = None) -> Rig:
         """The rig, not yet open. `calibration` stands in for the stored one."""

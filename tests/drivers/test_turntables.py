@@ -8,50 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextview import DeviceError, DriverContext, Refused, Registry, Viewpoint
+from nextview import DeviceError, DriverContext, Refused, wrap_deg
 from nextview.rig import Alarm, Calibration
 from nextview.testing.devices import PositionerSuite
-from support.controllers import Grbl, Horus
+from support.turntables import BOARDS, build, connect, go, moving
 
 pytest.importorskip("serialx")
-
-REGISTRY = Registry.installed()
-BOARDS = {"grbl": Grbl, "ciclop": Horus}
-
-
-def build(driver, context=None, **settings):
-    plugin = REGISTRY.plugin("positioner", driver)
-    return plugin.build(plugin.configure(settings), context or DriverContext("bench"))
-
-
-@pytest.fixture
-async def connect(tmp_path):
-    """Gives a stand-in controller, and the driver open on it."""
-    made = []
-
-    async def connect(driver="grbl", board=None, context=None, **settings):
-        controller = BOARDS[driver](tmp_path, **board or {})
-        controller.plug()
-        table = build(driver, context, **{"port": str(controller.port), "speed_deg_s": 3000, "settle_s": 0} | settings)
-        made.append((controller, table))
-        await table.open()
-        return controller, table
-
-    yield connect
-    for controller, table in made:
-        await table.close()
-        controller.unplug()
-
-
-async def go(table, angle_deg):
-    return (await table.move(Viewpoint(0, angle_deg))).angle_deg
-
-
-async def moving(controller, table, angle_deg=170):
-    move = asyncio.create_task(go(table, angle_deg))
-    while controller.shaft < 2:  # noqa: ASYNC110
-        await asyncio.sleep(0.01)
-    return move
+__all__ = ["connect"]
 
 
 class TestSerialConformance(PositionerSuite):
@@ -165,6 +128,65 @@ async def test_so_does_one_that_was_unplugged_away_from_zero(connect):
     await table.open()
     with pytest.raises(Alarm, match="reconnected"):
         await table.check()
+
+
+async def test_slow_braking_keeps_the_position_though_the_caller_stops_waiting(connect):
+    controller, table = await connect(board={"acceleration": 10}, speed_deg_s=20)
+    move = await moving(controller, table, past=41)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(table.halt(), 0.3)
+    assert controller.moving and table.patience_s >= 2
+    with pytest.raises(DeviceError, match="halted"):
+        await move
+    await table.check()
+    assert controller.shaft > 60 and not controller.alarmed
+    assert await go(table, 70) == pytest.approx(controller.shaft, abs=0.1)
+
+
+async def test_horus_is_halted_just_after_a_move_starts(connect):
+    controller, table = await connect("ciclop", speed_deg_s=60)
+    move = asyncio.create_task(go(table, 170))
+    await asyncio.sleep(0)
+    await table.halt()
+    with pytest.raises(DeviceError, match="halted"):
+        await move
+    assert controller.goals == [170] and controller.shaft < 90 and not controller.alarmed
+
+
+async def test_a_board_that_locks_at_each_reset_is_not_left_locked_by_a_halt(connect):
+    controller, table = await connect(board={"homing": True, "relocks": True}, home=True, speed_deg_s=60)
+    move = await moving(controller, table)
+    await table.halt()
+    await asyncio.gather(move, return_exceptions=True)
+    await go(table, 30)
+    assert controller.shaft == pytest.approx(30, abs=0.2) and controller.lines.count("$H") == 1
+
+
+@pytest.mark.parametrize("driver", BOARDS)
+async def test_a_board_that_boots_slowly_connects(connect, driver):
+    _, table = await connect(driver, {"boot_s": 3.8}, limits_deg=[-180, 180])
+    await table.check()
+    assert await go(table, 40) == pytest.approx(40, abs=0.1)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+async def test_grbl_turns_one_way_for_ever(connect, sign):
+    controller, table = await connect()
+    controller.wind_to(sign * 5965 * 360)
+    await asyncio.sleep(0.25)  # a newer report is not asked for
+    await table.check()
+    for angle_deg in (120, 240, 0, 120):
+        await go(table, sign * angle_deg % 360)
+        assert wrap_deg(controller.shaft - sign * angle_deg) == pytest.approx(0, abs=0.2)
+
+
+async def test_horus_counts_afresh_before_its_numbers_grow_too_large(connect):
+    controller, table = await connect("ciclop", {"top_speed": 1e7}, gear_ratio=100, speed_deg_s=3600)
+    controller._go = lambda target, _, go=controller._go: go(target, 1e7)
+    for move in range(1, 330):
+        await go(table, 120 * move % 360)
+    assert controller.shaft / 100 == pytest.approx(329 * 120, abs=0.1)
+    assert max(controller.goals) / 100 < 37_000
 
 
 async def test_a_port_that_is_in_use_says_so(connect):

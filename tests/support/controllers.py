@@ -13,16 +13,27 @@ pty, tty = pytest.importorskip("pty"), pytest.importorskip("tty")
 
 
 class Grbl:
-    """`port` is a link that comes and goes with `plug` and `unplug`. Use it with `with`."""
+    """`port` is a link that comes and goes with `plug` and `unplug`. Use it with `with`.
+
+    `homing` is $22; with `seeks_s`, a search for the switch goes on for that long, in vain. A `stock` build homes Z
+    first, and so never finds X's switch. Where it `relocks`, $22 locks it after a soft reset too. A board that
+    `restarts` does so whenever its port is opened, and any board when it is plugged in.
+    """
 
     BANNER = "Grbl 1.1h ['$' for help]"
-    STEP = 0.1125
+    MOTOR_STEPS = 3200  # for each turn: a direct drive at 1/16 step
+    MOST_REPORTED = 2_147_483.6
+    DEAF_TO_HOLD_S = 0.0  # after a move begins
+    hal = homing = stock = relocks = False
+    restarts, boot_s, seeks_s, work_offset = True, 0.1, 0, None
+    steps_per_unit, top_speed, acceleration = MOTOR_STEPS / 360, 3600, 100_000
 
-    def __init__(self, folder, *, hal=False, work_offset=None, homing=False, top_speed=3600):
+    def __init__(self, folder, **traits):
+        assert all(hasattr(self, name) for name in traits)
+        vars(self).update(traits)
         self.port = folder / "ttyTABLE"
-        self.hal, self.work_offset, self.homing, self.top_speed = hal, work_offset, homing, top_speed
         self.lines, self.signals, self.goals = [], [], []  # what it was sent; signals are (byte, time)
-        self.silent = self.alarmed = self.holding = False
+        self.silent = self.alarmed = self.holding = self._at_limit = self._seeking = False
         self._zero = 0.0  # the shaft's position when the controller's is 0
         self._from = self._to = self._started_s = self._ends_s = self._planned = 0.0
         self._waiting, self._error, self._reports, self._thread = False, None, 0, None
@@ -34,6 +45,14 @@ class Grbl:
         if now_s >= self._ends_s:
             return self._to
         return self._from + (self._to - self._from) * (now_s - self._started_s) / (self._ends_s - self._started_s)
+
+    @property
+    def table_deg(self):
+        return self.shaft * self.steps_per_unit * 360 / self.MOTOR_STEPS
+
+    def wind_to(self, count):
+        """As after very many turns one way."""
+        self._zero, self._planned = self._to - count, count
 
     @property
     def moving(self):
@@ -48,6 +67,7 @@ class Grbl:
         tty.setraw(slave)
         self.port.symlink_to(os.ttyname(slave))
         os.close(slave)
+        self._cold = True
         self._plugged, self._thread = True, threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -67,15 +87,15 @@ class Grbl:
         self.unplug()
 
     def alarm(self):
-        """A limit switch."""
+        """A limit switch. Grbl then answers nothing until it is reset."""
         self._stop()
-        self.alarmed, self._waiting = True, False
-        self._say("ALARM:1")
+        self.alarmed, self._waiting, self._at_limit = True, False, True
+        self._say("ALARM:1", "[MSG:Reset to continue]")
 
     def reboot(self):
         self._stop()
         self._zero, self._planned, self._reports = self._to, 0.0, 0
-        self.alarmed, self.holding, self._waiting = self.homing, False, False
+        self.alarmed, self.holding, self._waiting, self._at_limit = self.homing, False, False, False
         self._say("error:7", "$0=10", "", "GrblHAL 1.1f ['$' or '$HELP' for help]" if self.hal else self.BANNER)
 
     def _say(self, *lines):
@@ -85,10 +105,18 @@ class Grbl:
     def _stop(self):
         self._to, self._ends_s = self.shaft, min(self._ends_s, time.monotonic())
 
+    def _brake(self):
+        now_s, at = time.monotonic(), self.shaft
+        if self.moving and not self.holding:
+            top = (self._to - self._from) / (self._ends_s - self._started_s)
+            braking_s = min(abs(top) / self.acceleration, now_s - self._started_s, self._ends_s - now_s)
+            self._from, self._to, self._started_s, self._ends_s = at, at + top * braking_s / 2, now_s, now_s + braking_s
+        self.holding = True
+
     def _go(self, target, speed):
         self.goals.append(target)
         self._planned, self._from, self._started_s = target, self.shaft, time.monotonic()
-        to = self._zero + round(target / self.STEP) * self.STEP
+        to = self._zero + round(target * self.steps_per_unit) / self.steps_per_unit
         self._to, self._ends_s = to, self._started_s + abs(to - self._from) / min(speed, self.top_speed) + 1e-6
 
     def _serve(self):
@@ -100,11 +128,17 @@ class Grbl:
                 connected = False
                 time.sleep(0.01)
                 continue
-            if not connected:  # opening the port resets the board, which hears nothing while it boots
-                connected, line = True, b""
-                time.sleep(0.1)
+            if not connected and (self.restarts or self._cold):
+                self._stop()
+                time.sleep(self.boot_s)
+                while any(event & select.POLLIN for _, event in poller.poll(0)):  # it hears nothing while it boots
+                    os.read(self._master, 999)
+                self._cold, line, events = False, b"", 0
                 self.reboot()
+            connected = True
             for byte in (bytes([each]) for each in (os.read(self._master, 999) if events & select.POLLIN else b"")):
+                if self._at_limit and byte != b"\x18":
+                    continue
                 if byte in b"?!~\x18\x85":
                     self.signals.append((byte, time.monotonic()))
                     self._signal(byte)
@@ -119,19 +153,22 @@ class Grbl:
                 self._say("ok")
 
     def _signal(self, byte):
-        if byte == b"!" and not self.alarmed:
-            self.holding = True
-            self._stop()
+        if byte == b"!" and not (self.alarmed or self._seeking):
+            if not (self.moving and time.monotonic() < self._started_s + self.DEAF_TO_HOLD_S):
+                self._brake()
         elif byte == b"\x18":
             if self.moving:
                 self.alarmed = True
                 self._say("ALARM:3")
             self._stop()
+            self.alarmed = self.alarmed or (self.homing and self.relocks)
+            self._at_limit = self._seeking = False
             self.holding, self._waiting, self._planned, self._reports = False, False, self._to - self._zero, 0
             self._say("", self.BANNER)
         elif byte == b"?":
-            state = "Alarm" if self.alarmed else "Hold:0" if self.holding else "Run" if self.moving else "Idle"
-            at, offset = self.shaft - self._zero, self.work_offset
+            held = f"Hold:{self.moving:d}"
+            state = "Alarm" if self.alarmed else held if self.holding else "Run" if self.moving else "Idle"
+            at, offset = min(max(self.shaft - self._zero, -self.MOST_REPORTED), self.MOST_REPORTED), self.work_offset
             position = f"MPos:{at:.3f}" if offset is None else f"WPos:{at - offset:.3f}"
             rarely = f"|WCO:{offset or 0:.3f},0.000,0.000" * (self._reports % 10 == 2)
             self._reports += 1
@@ -146,12 +183,21 @@ class Grbl:
 
     def _execute(self, line):
         if line == "$$":
-            self._say("$13=0", f"$110={60 * self.top_speed:.3f}", "$120=100000.000")
-        elif line == "$X":
+            self._say("$1=25", "$13=0", "$20=0", f"$22={self.homing:d}", f"$100={self.steps_per_unit:.3f}")
+            self._say(f"$110={60 * self.top_speed:.3f}", f"$120={self.acceleration:.3f}")
+        elif line == "$X":  # which keeps the stale position
             self.alarmed = False
         elif line == "$H":
             if not self.homing:
                 return "error:5"
+            if self.seeks_s:  # it ignores a hold meanwhile
+                self._go(self._planned - 100, 100 / self.seeks_s)
+                self._seeking = True
+                return None
+            if self.stock:
+                self.alarmed = True
+                self._say("ALARM:9", "ok", "", self.BANNER)
+                return None
             self.alarmed, self._to, self._zero, self._planned = False, 0.0, 199.0, -199.0
         elif line and self.alarmed:
             return "error:9"
@@ -167,7 +213,12 @@ class Grbl:
 
 class Horus(Grbl):
     BANNER = "Horus 0.2 ['$' for help]"
-    powered = False
+    DEAF_TO_HOLD_S = 0.02  # about 0.004 on a board; longer, so that a test is sure to fall within it
+    powered, acceleration = False, 180
+
+    def alarm(self):
+        super().alarm()
+        self._at_limit = False
 
     def _execute(self, line):
         if line == "$X":

@@ -2,17 +2,20 @@
 
 import contextlib
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from nextview import DeviceError, DriverContext, Frame, setting
+from nextview import DeviceError, DriverContext, Frame, Image, setting
+from nextview_drivers.cameras.locking import EXPOSURE, WHITE_BALANCE
 from nextview_drivers.cameras.threaded import FRESH_S, Grab, ThreadedCamera
 from nextview_drivers.hardware import sdk
 
 _ADAPT_FRAMES = 30  # for the automatic exposure and white balance to find their values
+_APPLY_FRAMES = 5  # for a new setting to show
 _QUEUED = 3  # frames that may predate a request, where their times are not on the host's clock
 _WAIT_MS = 3000
 
@@ -102,18 +105,36 @@ class RealSense(ThreadedCamera):
         option, settings = self._rs.option, self._settings
         sensor = next(s for s in device.query_sensors() if s.supports(option.enable_auto_white_balance))
         controls = {
-            "exposure": (option.enable_auto_exposure, option.exposure, settings.exposure),
-            "white_balance_k": (option.enable_auto_white_balance, option.white_balance, settings.white_balance_k),
+            "white_balance_k": (option.enable_auto_white_balance, option.white_balance, WHITE_BALANCE),
+            "exposure": (option.enable_auto_exposure, option.exposure, EXPOSURE),
         }
-        for automatic, _, _ in controls.values():
-            sensor.set_option(automatic, 1)
-        for _ in range(_ADAPT_FRAMES):
-            self._next(pipeline)
-        for automatic, control, value in controls.values():
-            sensor.set_option(automatic, 0)
-            if value is not None:
-                sensor.set_option(control, value)
-        return {name: sensor.get_option(control) for name, (_, control, _) in controls.items()}
+
+        def after(count: int) -> Image:
+            for _ in range(count - 1):
+                self._next(pipeline)
+            return np.array(self._next(pipeline).get_color_frame().get_data())
+
+        def look(key: Any, value: float) -> Image:
+            steps = sensor.get_option_range(key)
+            sensor.set_option(key, steps.min + round((value - steps.min) / steps.step) * steps.step)
+            return after(_APPLY_FRAMES)
+
+        for switch, _, _ in controls.values():
+            sensor.set_option(switch, 1)
+        automatic = after(_ADAPT_FRAMES)
+        for name, (switch, key, control) in controls.items():
+            sensor.set_option(switch, 0)  # the sensor returns to its stored manual value, whatever automatic chose
+            limits = sensor.get_option_range(key)
+            if (given := getattr(settings, name)) is not None:
+                sensor.set_option(key, given)
+                continue
+            matched = control.match(automatic, sensor.get_option(key), partial(look, key), limits.min, limits.max)
+            if control is EXPOSURE and not matched:  # for a lamp beyond the range of temperatures, its end will do
+                raise DeviceError(
+                    "no fixed exposure gives the RealSense's automatic picture; "
+                    "keep the scene still and well lit, or set camera.exposure"
+                )
+        return {name: sensor.get_option(key) for name, (_, key, _) in controls.items()}
 
     def _next(self, pipeline: Any) -> Any:
         got, frames = pipeline.try_wait_for_frames(_WAIT_MS)

@@ -1,6 +1,7 @@
 """UVC cameras, through OpenCV."""
 
 import contextlib
+import functools
 import os
 import sys
 import time
@@ -11,12 +12,15 @@ import cv2
 import numpy as np
 
 from nextview import DeviceError, DriverContext, Frame, Image, setting
+from nextview_drivers.cameras.locking import EXPOSURE, WHITE_BALANCE
 from nextview_drivers.cameras.threaded import FRESH_S, Grab, ThreadedCamera
 
 _V4L2 = sys.platform == "linux"
 _MANUAL, _AUTO = (1, 3) if _V4L2 else (0, 1)
 _QUEUED = 5  # frames that may predate a request, where they carry no time
 _ADAPT_FRAMES = 20  # for the automatic exposure and white balance to find their values
+_FOCUS_FRAMES = 60  # a lens hunts for up to 2 s
+_BLURRED = 0.7  # of the sharpness that autofocus gave
 _SIZE = 1280, 720
 
 
@@ -27,6 +31,7 @@ class UsbSettings:
     format: str = setting("MJPG", doc="The four-letter pixel format. YUYV is sharper, and slower.")
     exposure: float | None = setting(None, doc="In the camera's units. Left out, locked where automatic puts it.")
     white_balance_k: float | None = setting(None, doc="The colour temperature. Left out, locked likewise.", low=1000)
+    focus: float | None = setting(None, doc="In the camera's units. Left out, locked where autofocus puts it.", low=0)
 
 
 class Usb(ThreadedCamera):
@@ -46,6 +51,7 @@ class Usb(ThreadedCamera):
         video.set(cv2.CAP_PROP_FOURCC, int.from_bytes(settings.format.encode().ljust(4)[:4], "little"))
         video.set(cv2.CAP_PROP_FRAME_WIDTH, (settings.size or _SIZE)[0])
         video.set(cv2.CAP_PROP_FRAME_HEIGHT, (settings.size or _SIZE)[1])
+        cleanup.callback(_automatic, video)  # V4L2 would keep the locks for every later program
         self._lock(video)
         height, width = self._after(video, _QUEUED).shape[:2]
         if settings.size not in (None, (width, height)):  # `set` succeeds, whatever the camera chose
@@ -57,6 +63,8 @@ class Usb(ThreadedCamera):
             "exposure_locked": video.get(cv2.CAP_PROP_AUTO_EXPOSURE) == _MANUAL,
             "white_balance_k": video.get(cv2.CAP_PROP_WB_TEMPERATURE),
             "white_balance_locked": video.get(cv2.CAP_PROP_AUTO_WB) == 0,
+            "focus": video.get(cv2.CAP_PROP_FOCUS),
+            "focus_locked": video.get(cv2.CAP_PROP_AUTOFOCUS) != 1,
         }
         frame_s = 1 / max(video.get(cv2.CAP_PROP_FPS), 5)
         timed = _V4L2 and abs(video.get(cv2.CAP_PROP_POS_MSEC) / 1000 - time.monotonic()) < FRESH_S
@@ -75,24 +83,32 @@ class Usb(ThreadedCamera):
 
     def _lock(self, video: cv2.VideoCapture) -> None:
         settings = self._settings
-        video.set(cv2.CAP_PROP_AUTO_EXPOSURE, _AUTO)
-        video.set(cv2.CAP_PROP_AUTO_WB, 1)
+        _automatic(video)
         adapting = settings.exposure is None or settings.white_balance_k is None
-        level = self._after(video, _ADAPT_FRAMES if adapting else 1).mean()
-        exposure = video.get(cv2.CAP_PROP_EXPOSURE) if settings.exposure is None else settings.exposure
-        video.set(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL)  # first, or the exposure is refused
-        video.set(cv2.CAP_PROP_EXPOSURE, exposure)
-        video.set(cv2.CAP_PROP_AUTO_WB, 0)
-        video.set(cv2.CAP_PROP_AUTOFOCUS, 0)
-        if settings.white_balance_k:
-            video.set(cv2.CAP_PROP_WB_TEMPERATURE, settings.white_balance_k)
-        # Many cameras do not report the exposure that automatic chose, so it is found again from the brightness.
-        for _ in range(4 if _V4L2 and settings.exposure is None and exposure > 0 else 0):
-            ratio = (level + 1) / (self._after(video, _QUEUED).mean() + 1)
-            if abs(ratio - 1) < 0.1:
-                break
-            exposure = max(1, round(exposure * ratio**1.5))
-            video.set(cv2.CAP_PROP_EXPOSURE, exposure)
+        focusing = settings.focus is None and video.get(cv2.CAP_PROP_AUTOFOCUS) == 1
+        automatic = self._after(video, _FOCUS_FRAMES if focusing else _ADAPT_FRAMES if adapting else 1)
+        controls = (
+            (cv2.CAP_PROP_AUTO_WB, 0, cv2.CAP_PROP_WB_TEMPERATURE, settings.white_balance_k, WHITE_BALANCE),
+            (cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL, cv2.CAP_PROP_EXPOSURE, settings.exposure, EXPOSURE),
+        )
+        for switch, off, key, given, control in controls:
+            value = video.get(key) if given is None else given
+            video.set(switch, off)  # first, or the value is refused
+            video.set(key, value)
+            if _V4L2 and given is None and value > 0:
+                control.match(automatic, value, functools.partial(self._with, video, key))
+        if focusing or settings.focus is not None:
+            sharp = self._after(video, 1)
+            focus = video.get(cv2.CAP_PROP_FOCUS) if settings.focus is None else settings.focus
+            video.set(cv2.CAP_PROP_AUTOFOCUS, 0)
+            locked = self._with(video, cv2.CAP_PROP_FOCUS, focus)
+            if focusing and _sharpness(locked) < _BLURRED * _sharpness(sharp):  # it did not report where the lens was
+                video.set(cv2.CAP_PROP_AUTOFOCUS, 1)
+                self._skip(video, _FOCUS_FRAMES)
+
+    def _with(self, video: cv2.VideoCapture, key: int, value: float) -> Image:
+        video.set(key, value)
+        return self._after(video, _QUEUED + 1)
 
     def _skip(self, video: cv2.VideoCapture, count: int) -> None:
         if not all(video.grab() for _ in range(count)):
@@ -114,3 +130,14 @@ class Usb(ThreadedCamera):
         if _V4L2 and not os.access(self._name, os.R_OK | os.W_OK):
             return "join the group that owns it, as with: sudo usermod -aG video $USER; then log in again"
         return "it may be busy: close any other program that uses it"
+
+
+def _automatic(video: cv2.VideoCapture) -> None:
+    video.set(cv2.CAP_PROP_AUTO_EXPOSURE, _AUTO)
+    video.set(cv2.CAP_PROP_AUTO_WB, 1)
+    video.set(cv2.CAP_PROP_AUTOFOCUS, 1)
+
+
+def _sharpness(image: Image) -> float:
+    """Of the steepest edges, which noise hardly touches."""
+    return float(np.percentile(np.abs(cv2.Laplacian(image, cv2.CV_32F)), 99.5))

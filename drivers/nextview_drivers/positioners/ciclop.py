@@ -2,13 +2,18 @@
 
 import asyncio
 import contextlib
+import time
 
 import attrs
 
 from nextview import DeviceError, DriverContext
-from nextview_drivers.positioners.controller import HOLD, Controller, ControllerSettings
+from nextview.rig import Alarm
+from nextview_drivers.positioners.controller import HOLD, WAS_RESET, Controller, ControllerSettings
 
-_ACCELERATION_DEG_S2 = 200.0  # the firmware's default
+_ACCELERATION_DEG_S2 = 180.0  # the firmware's default
+_BRAKING_MARGIN = 1.2
+_DEAF_S = 0.1  # well over the 4 ms after a G1 in which it ignores a hold
+_MOST_DEG = 36_000  # it counts in 32-bit floats, which lose whole steps after some thousand turns
 
 
 @attrs.frozen
@@ -24,47 +29,68 @@ class Ciclop(Controller):
     def __init__(self, settings: CiclopSettings, context: DriverContext) -> None:
         super().__init__(settings, context)
         self.acceleration_deg_s2 = _ACCELERATION_DEG_S2 / abs(self.units_per_deg)
+        self._started_s = 0.0
 
-    async def prepare(self, booted: bool) -> None:
-        if not booted:
-            await self.reset()
-        await self._start_here()
+    async def prepare(self) -> float:
+        if not self.lost:
+            with contextlib.suppress(Alarm):  # which `check` reports
+                await self._count_from_here()
+        return 0.0
 
     async def check(self) -> None:
+        await self.at_rest()
         self.write(b"")  # raises if it was unplugged
-        if self.lost == "was reset" and not self.table.limits_deg:
-            await self._start_here()  # a table that can turn for ever may take its zero anywhere
+        if self.lost == WAS_RESET and not self.needs_zero:
+            await self._count_from_here()
+            self.found(0.0)
         if self.lost:
             raise self.alarm()
+
+    async def before_move(self) -> None:
+        if abs(self.at_deg) > _MOST_DEG and not (self.needs_zero or self.adrift):
+            await self.command("G50")
+            self.at_deg, self.goal_deg = self.at_deg % 360, None
+            self.zero = -self.at_deg * self.units_per_deg
 
     async def turn(self, goal_deg: float) -> None:
         if self.lost:
             raise self.alarm()
         # F is in degrees a second, and `ok` comes when the motion has ended.
-        line = f"G1 X{goal_deg * self.units_per_deg:.3f} F{self.speed_deg_s * abs(self.units_per_deg):.2f}"
-        self.in_motion = True
+        goal = goal_deg * self.units_per_deg + (self.zero or 0.0)
+        line = f"G1 X{goal:.3f} F{self.speed_deg_s * abs(self.units_per_deg):.2f}"
+        self.in_motion, self._started_s = True, time.monotonic()
         await self.command(line, self.patience_for(goal_deg) + self.travel_s(180))  # a halt leaves `at_deg` behind
-        self.in_motion, self.at_deg = False, goal_deg
+        self.in_motion, self.adrift, self.at_deg = False, False, goal_deg
 
     async def brake(self) -> None:
+        self.adrift = True
         self.write(HOLD)
         if not self.lost:
-            await asyncio.sleep(min(self.speed_deg_s / self.acceleration_deg_s2, 1.0) + 0.1)
+            await asyncio.sleep(_DEAF_S)
+            self.write(HOLD)
+            # It has no report of being still. It cannot take longer to brake than it has had to speed up.
+            await asyncio.sleep(
+                min(self.patience_s / 2, time.monotonic() - self._started_s) * _BRAKING_MARGIN + _DEAF_S
+            )
             await self.reset()  # goals are absolute, so the next one is reached from wherever this left the table
             await self.command("M17")
 
     async def unlock(self) -> None:
-        await self.reset()
-        await self.send("$X")
-        await self._start_here()
+        await self.at_rest()
+        if self.lost:
+            await self.reset()
+            await self.send("$X")
+            await self._count_from_here()
+            self.found(0.0)
 
     async def close(self) -> None:
-        with contextlib.suppress(DeviceError):
-            await self.halt()
-            await self.send("M18", 0.5)  # or the motor stays powered, and gets hot
-        await super().close()
+        try:
+            with contextlib.suppress(DeviceError):
+                await self.halt()
+                await self.send("M18", 0.5)  # or the motor stays powered, and gets hot
+        finally:
+            await super().close()
 
-    async def _start_here(self) -> None:
+    async def _count_from_here(self) -> None:
         await self.command("M17")
         await self.command("G50")
-        self.lost, self.at_deg, self.goal_deg = None, 0.0, 0.0

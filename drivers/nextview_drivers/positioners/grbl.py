@@ -2,32 +2,42 @@
 
 import asyncio
 import contextlib
+import math
 import re
 import time
+from collections.abc import Iterator
 from typing import Literal
 
 import attrs
 
 from nextview import DeviceError, DriverContext, setting
-from nextview_drivers.positioners.controller import HOLD, REPLY_S, Controller, ControllerSettings
+from nextview.rig import Diagnosis
+from nextview_drivers.positioners.controller import HOLD, REPLY_S, RETRY_S, WAS_RESET, Controller, ControllerSettings
 
 _POLL_S = 0.2  # the fastest that Grbl should be asked for its status
 _REPORTS_PER_OFFSET = 30
-_BRAKE_S = 1.5
+_BRAKING_S = {"Run": 1.0, "Jog": 1.0, "Hold:1": 60.0}  # how long after a hold it may stay in each state of motion
+_SLOW_BRAKING_S = 1.0
 _HOME_S = 90.0
 _JOG_CANCEL = b"\x85"
 _OFF_GOAL_DEG = 2.0  # more than a full step of a direct drive
 _AXES = "XYZA"
+_FACTORY_STEPS = 250
+_MOST_REPORTED = 2_147_483.0  # thousandths in 32 bits
+_MOST_COUNT = 1e6  # units or degrees; its 32-bit floats still tell 0.06 apart there
+_MOST_STEPS = 1e9  # half of what it can count
+_LOCKED = "is locked by an alarm"
+_HOMING_OFF = "home = true, but the controller has homing off; set $22=1, or home = false"
 
 
 @attrs.frozen
 class GrblSettings(ControllerSettings):
     axis: Literal["X", "Y", "Z", "A"] = setting("X", doc="The table's axis. Only grblHAL has A.")
-    home: bool = setting(False, doc="Find the homing switch on connecting, and take that as zero.")
+    home: bool = setting(False, doc="Find the homing switch before the first move, and take that as zero.")
 
 
 class Grbl(Controller):
-    """Zero is the controller's machine zero, or where the table stands after homing or unlocking."""
+    """Zero is where homing ends. Without a switch, it is where the table first stood, or was last unlocked."""
 
     BANNER = "Grbl"
 
@@ -35,16 +45,23 @@ class Grbl(Controller):
         super().__init__(settings, context)
         self._settings, self._axis = settings, _AXES.index(settings.axis)
         self.homes = settings.home
-        self.patience_s = _HOME_S if settings.home else 0.0
         self._stored: dict[int, float] = {}
         self._report: dict[str, str] = {}  # the last status report's fields
         self._state, self._asked_s = "", 0.0
-        self._zero = 0.0
         self._offset: float | None = None  # the work offset, which only some reports carry
         self._homing = False
 
-    async def prepare(self, booted: bool) -> None:
-        self._zero, self._offset = 0.0, None
+    @property
+    def patience_s(self) -> float:
+        return super().patience_s + _HOME_S * self.homes
+
+    async def answers(self) -> bool:
+        self._state = ""
+        self.write(b"?")
+        return await self.within(RETRY_S, lambda: self._state)
+
+    async def prepare(self) -> float:
+        self._offset, self._homing = None, False
         for _ in range(_REPORTS_PER_OFFSET):
             await self._status()
             if "WPos" not in self._report or self._offset is not None:
@@ -59,9 +76,13 @@ class Grbl(Controller):
             self.speed_deg_s = min(self._settings.speed_deg_s, top_rate / 60 / per_deg)
         if acceleration := self._stored.get(120 + self._axis):
             self.acceleration_deg_s2 = acceleration / per_deg
-        if self._settings.home:
-            await self._find_zero()
-        self._locate()
+        count = round(self._position(), 2)  # WPos and WCO are rounded apart
+        if abs(count) >= _MOST_REPORTED:
+            raise DeviceError("the controller has counted further than it can report; switch it off and on")
+        # With $22=1 it starts locked, at a count of 0, and homing is the way out. Any other lock is an alarm.
+        if self._state.startswith("Alarm") and (count or not self.homes):
+            self.lose(self.lost or _LOCKED)
+        return count
 
     def hear(self, line: str) -> None:
         if stored := re.fullmatch(r"\$(\d+)=(-?\d+\.?\d*)( .*)?", line):
@@ -71,24 +92,68 @@ class Grbl(Controller):
             self._report = {name: value for name, _, value in (field.partition(":") for field in fields)}
 
     async def check(self) -> None:
-        reported = self.lost
+        await self.at_rest()
+        self.write(b"")  # raises if it was unplugged
+        if self.lost and (self.needs_zero or self.lost != WAS_RESET):
+            raise self.alarm()  # without asking: after a hard limit, Grbl is silent until it is reset
         if self.lost or not self._state or time.monotonic() > self._asked_s + _POLL_S:
-            try:
-                await self._status()
-            except DeviceError:
-                if not self.lost:  # after a hard limit, Grbl is silent until it is reset
-                    raise
-                self.write(b"")  # but one that is unplugged must be opened again
-                raise self.alarm() from None
-        if self._state.startswith("Alarm"):
-            self.lost = self.lost or "is locked by an alarm"
-        elif reported and not (self._settings.home or self._settings.limits_deg):
-            self.lost = None  # a table that can turn for ever may take its zero anywhere
+            await self._status()
+        locked = self._state.startswith("Alarm")
+        if locked and self.zero is not None:
+            self.lose(self.lost if self.lost and self.lost != WAS_RESET else _LOCKED)
+        elif self.lost == WAS_RESET and not self.needs_zero:
+            self.found(0.0)
         if self.lost:
             raise self.alarm()
-        if not self._state.startswith("Idle"):
+        if not (locked or self._state.startswith("Idle")):
             raise DeviceError(f"the controller is in the state {self._state}, not Idle; check its hold and door inputs")
         self._locate()
+
+    def readings(self) -> dict[str, object]:
+        numbers = (1, 20, 22, 100 + self._axis, 110 + self._axis, 120 + self._axis)
+        return super().readings() | {f"${n}": f"{self._stored[n]:g}" for n in numbers if n in self._stored}
+
+    def diagnose(self) -> Iterator[Diagnosis]:
+        stored, settings, steps = self._stored, self._settings, f"${100 + self._axis}"
+        if stored.get(100 + self._axis) == _FACTORY_STEPS and settings.gear_ratio == 1 and self.scale == 1:
+            yield Diagnosis(
+                f"{steps} is the factory's {_FACTORY_STEPS}, so a move of 20 degrees would turn a direct drive by 562; "
+                f"set it to the steps for one degree of the table, as {steps}=8.889 for 200 steps at 1/16",
+                fault=True,
+            )
+        if self.homes and stored.get(22) == 0:
+            yield Diagnosis(_HOMING_OFF, fault=True)
+        elif self.zero is None and not self.lost:
+            yield Diagnosis(
+                "the table homes before its first move; try that now with --unlock. A stock Grbl homes Z first, and "
+                f"must be rebuilt with only {settings.axis} in HOMING_CYCLE_0"
+            )
+        if stored.get(22) and not self.homes:
+            yield Diagnosis("with $22=1, every start of the controller locks it; set $22=0, or home = true")
+        if stored.get(20):
+            yield Diagnosis("soft limits raise an alarm in the middle of a turn; set $20=0, and use limits_deg")
+        if self.speed_deg_s < settings.speed_deg_s:
+            needed = settings.speed_deg_s * abs(self.units_per_deg) * 60
+            yield Diagnosis(f"the speed is capped; for speed_deg_s, set ${110 + self._axis}={needed:.0f}")
+        if (braking_s := self.speed_deg_s / self.acceleration_deg_s2) > _SLOW_BRAKING_S:
+            yield Diagnosis(f"a stop from full speed takes {braking_s:.1f} s; raise ${120 + self._axis}")
+        if stored.get(1, 255) != 255 and self.needs_zero:
+            yield Diagnosis("the motor is released after each move, so the table can be pushed unseen; set $1=255")
+
+    async def before_move(self) -> None:
+        if self.zero is None:
+            await self._home()
+
+    def route(self, from_deg: float, angle_deg: float) -> float | None:
+        """Once the count is large, it goes the long way round, since only a restart could set the count back."""
+        goal_deg = super().route(from_deg, angle_deg)
+        if goal_deg is None or self.table.limits_deg or abs(goal_deg - from_deg) < _OFF_GOAL_DEG / 2:
+            return goal_deg
+        start, end = ((self.zero or 0.0) + each * self.units_per_deg for each in (from_deg, goal_deg))
+        most = min(
+            _MOST_COUNT * min(1, abs(self.units_per_deg)), _MOST_STEPS / (self._stored.get(100 + self._axis) or 1)
+        )
+        return goal_deg - math.copysign(360, goal_deg - from_deg) if abs(end) > max(most, abs(start)) else goal_deg
 
     async def turn(self, goal_deg: float) -> None:
         if self.lost:
@@ -117,27 +182,48 @@ class Grbl(Controller):
 
     async def brake(self) -> None:
         self.write(HOLD)
-        if self.lost:
+        if self.lost and not self._homing:
             return
+        held = False
         if not self._homing:  # which ignores a hold
-            deadline_s = time.monotonic() + _BRAKE_S
+            started_s = time.monotonic()
             await self._status()
-            while self._state.startswith(("Run", "Hold:1", "Jog")) and time.monotonic() < deadline_s:
+            # A reset loses the position of a table that moves, but is the last way to stop one that will not brake.
+            while time.monotonic() < started_s + _BRAKING_S.get(self._state, 0):
+                self.write(HOLD)
                 await self._status()
+            held = self._state == "Hold:0"
+        self._homing = False
         await self.reset()
         await self._status()
+        if held and self._stored.get(22) and self._state.startswith("Alarm") and not self.lost:
+            await self.command("$X")  # only our own reset has locked it, and the table was still
+            await self._status()
         self._locate()
 
     async def unlock(self) -> None:
-        await self.reset()
-        await self._find_zero()
+        await self.at_rest()
+        if self.lost or self.homes:
+            await self.reset()
+            await (self._home() if self.homes else self._take_zero())
 
-    async def _find_zero(self) -> None:
-        self._homing = self.in_motion = self._settings.home
-        await self.command("$H" if self._homing else "$X", _HOME_S if self._homing else REPLY_S)
-        self._homing = self.in_motion = False
+    async def _take_zero(self) -> None:
+        await self.command("$X")
         await self._status()
-        self.lost, self._zero, self.at_deg = None, self._position(), 0.0
+        self.found(self._position())
+
+    async def _home(self) -> None:
+        self._homing = self.in_motion = True
+        if (reply := await self.send("$H", _HOME_S)) != "ok":
+            self._homing = self.in_motion = False
+            await self.send("")
+            raise DeviceError(_HOMING_OFF if reply == "error:5" else f"the controller answered '$H' with {reply}")
+        self._homing, halts = False, self.halts
+        await self._status()
+        if self.halts != halts:
+            raise DeviceError("the table was halted")
+        self.in_motion = False
+        self.found(self._position())
 
     async def _status(self) -> None:
         await asyncio.sleep(self._asked_s + _POLL_S - time.monotonic())
@@ -161,6 +247,8 @@ class Grbl(Controller):
             ) from None
 
     def _locate(self) -> None:
-        before_deg, self.at_deg = self.at_deg, (self._position() - self._zero) / self.units_per_deg
+        if self.zero is None:
+            return
+        before_deg, self.at_deg = self.at_deg, (self._position() - self.zero) / self.units_per_deg
         if abs(self.at_deg - before_deg) > _OFF_GOAL_DEG:
             self.goal_deg = None

@@ -52,7 +52,7 @@ class Turntable(abc.ABC):
 
     def layout(self) -> Layout:
         count = round(360 / self.table.step_deg)
-        routes = {angle: self._route(self.at_deg, angle) for angle in (np.arange(count) * 360 / count).tolist()}
+        routes = {angle: self.route(self.at_deg, angle) for angle in (np.arange(count) * 360 / count).tolist()}
         stops = {angle: route for angle, route in routes.items() if route is not None}
         ring = Layout.ring(list(stops), at_deg=self.at_deg)
         at = np.array(list(stops.values()))
@@ -72,7 +72,7 @@ class Turntable(abc.ABC):
     async def move(self, viewpoint: Viewpoint) -> Viewpoint:
         if viewpoint.angle_deg is None:
             raise NextviewError("a turntable cannot reach a camera pose; this scene needs an arm")
-        goal_deg = self._route(self.at_deg, viewpoint.angle_deg)
+        goal_deg = self.route(self.at_deg, viewpoint.angle_deg)
         if goal_deg is None:
             raise Refused(f"{viewpoint.label} degrees is beyond limits_deg")
         if self.goal_deg is None or abs(goal_deg - self.goal_deg) > _SAME_DEG:
@@ -85,7 +85,7 @@ class Turntable(abc.ABC):
             self.goal_deg = goal_deg
         return attrs.evolve(viewpoint, angle_deg=round(self.at_deg, 3) % 360)
 
-    def _route(self, from_deg: float, angle_deg: float) -> float | None:
+    def route(self, from_deg: float, angle_deg: float) -> float | None:
         """The nearest angle within the limits that faces the same way as `angle_deg`."""
         nearest = from_deg + float(wrap_deg(angle_deg - from_deg))
         low, high = self.table.limits_deg or (-math.inf, math.inf)

@@ -14,7 +14,7 @@ class DeviceError(NextviewError):
 
 
 class Alarm(DeviceError):
-    """A controller that is connected but has lost its position. It is not reopened, since that may unlock it."""
+    """A controller that is connected but has lost its position. Only a user may unlock it."""
 
 
 class Refused(NextviewError):

@@ -15,7 +15,7 @@ from nextview.library.damage import Damage
 from nextview.library.rebuilding import unlisted
 from nextview.mqtt import Link, available
 from nextview.pipeline.recogniser import Recogniser
-from nextview.rig import Calibration, Describing, Mounted
+from nextview.rig import Calibration, Describing, Diagnosing, Mounted, Unlocking
 from nextview.rig.checked_camera import CheckedCamera
 from nextview.rig.guard import Guard
 from nextview.rig.rig import no_positioner
@@ -28,7 +28,7 @@ def doctor(config: Path, /, *, frame: Path | None = None, unlock: bool = False) 
     Args:
         config: The rig's TOML file.
         frame: Where to save the test frame, as a PNG. Left out, NAME-frame.png beside NAME.toml.
-        unlock: Clear the controller's alarm. A table with a homing switch then moves.
+        unlock: Clear the controller's alarm, and home a table that has a switch. Without this, nothing moves.
     """
     file = RigFile.load(config)
     frame = frame.expanduser() if frame else file.path.with_name(f"{file.path.stem}-frame.png")
@@ -44,6 +44,7 @@ class _Doctor:
         self._calibration, self._has_depth = Calibration(), False
         self._mounted: Mounted | None = None
         self._layout: Layout | None = None
+        self._notes: list[str] = []
 
     async def examine(self) -> None:
         checks: dict[str, Callable[[], Awaitable[str]]] = {
@@ -62,8 +63,8 @@ class _Doctor:
                 except (NextviewError, OSError) as error:
                     faults.append(name)
                     print(f"FAULT  {name}: {error}", flush=True)
-        for fault in (*self._file.registry.faults, *self._file.registry.clashes):
-            print(f"note   {fault}")
+        for note in (*self._notes, *self._file.registry.faults, *self._file.registry.clashes):
+            print(f"note   {note}")
         if faults:
             raise NextviewError(f"{len(faults)} of {len(checks)} checks failed: {', '.join(faults)}")
 
@@ -105,14 +106,21 @@ class _Doctor:
         positioner = self._file.device("positioner", self._file.context(calibration=self._calibration))
         guard = Guard("positioner", positioner, self._config.timeouts, lambda: None, self._file.label("positioner"))
         self._stack.push_async_callback(guard.close)
+        faults = []
         try:
             await guard.ready()
-        except Alarm:
-            if not self._unlock:
-                raise
+        except Alarm as alarm:
+            faults.append(str(alarm))
+        # Homing with wrong settings could turn the table much too far.
+        if self._unlock and isinstance(positioner, Unlocking) and not _diagnoses(positioner, fault=True):
             await guard.unlock()
+            faults = []
+        self._notes += [f"positioner: {text}" for text in _diagnoses(positioner, fault=False)]
         layout = self._layout = positioner.layout()
-        return f"{_readings(positioner)}{len(layout.viewpoints)} viewpoints"
+        found = f"{_readings(positioner)}{len(layout.viewpoints)} viewpoints"
+        if faults := [*_diagnoses(positioner, fault=True), *faults]:
+            raise NextviewError(f"{'; and '.join(faults)} ({found})")
+        return found
 
     async def _library(self) -> str:
         library = LibraryWatcher(self._config.library, lambda: None).library
@@ -133,6 +141,10 @@ class _Doctor:
         assert self._config.record
         Recorder(self._config.record)
         return f"into {self._config.record.path}"
+
+
+def _diagnoses(device: object, fault: bool) -> list[str]:
+    return [each.text for each in device.diagnose() if each.fault == fault] if isinstance(device, Diagnosing) else []
 
 
 def _readings(device: object) -> str:

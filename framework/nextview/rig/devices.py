@@ -1,6 +1,7 @@
 """The two device extension points."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import attrs
@@ -29,6 +30,7 @@ class DriverContext:
     ask: Ask = nobody  # shows a person a prompt, and returns when they confirm it
     broker: "BrokerSettings | None" = None
     calibration: Calibration = attrs.Factory(Calibration)
+    state: Path | None = None  # a folder for what must outlast this program; name each file after the rig
 
 
 @runtime_checkable
@@ -50,7 +52,8 @@ class Camera(Protocol):
 class Positioner(Protocol):
     """Opened and closed as a camera is. A `move` that is cancelled or fails is followed by `halt`."""
 
-    async def open(self) -> None: ...
+    async def open(self) -> None:
+        """Moves nothing and clears no alarm, since it is called unasked."""
 
     def layout(self) -> Layout:
         """The viewpoints and their costs, starting from where it now stands."""
@@ -86,7 +89,7 @@ class Patient(Protocol):
 
     @property
     def patience_s(self) -> float:
-        """Added to the time allowed for opening and for each move."""
+        """Added to the time allowed for opening, halting and each move."""
 
 
 @runtime_checkable
@@ -95,6 +98,19 @@ class Describing(Protocol):
 
     def readings(self) -> dict[str, object]:
         """What the open device says that it is set to."""
+
+
+@attrs.frozen
+class Diagnosis:
+    text: str  # says what to change
+    fault: bool = False  # otherwise it is only a note
+
+
+@runtime_checkable
+class Diagnosing(Protocol):
+    """A device that can tell `doctor` what is amiss in how it is set up."""
+
+    def diagnose(self) -> Iterable[Diagnosis]: ...
 
 
 @runtime_checkable

@@ -38,8 +38,11 @@ class Guard:
         self.name, self.driver, self._timeouts, self._changed = name, driver, timeouts, changed
         self.is_open = False
         self.error: NextviewError | None = None
-        self.patience_s = driver.patience_s if isinstance(driver, Patient) else 0.0
         self._lock = asyncio.Lock()
+
+    @property
+    def patience_s(self) -> float:
+        return self.driver.patience_s if isinstance(self.driver, Patient) else 0.0
 
     async def ready(self) -> None:
         """Open the device if it is not open, and have it check itself."""
@@ -54,7 +57,7 @@ class Guard:
                             raise
                         self.is_open = True
         if isinstance(self.driver, Checking):
-            async with self.using("answer", self._timeouts.device_s):
+            async with self.using("answer", self._timeouts.device_s + self.patience_s):
                 await self.driver.check()
 
     @contextlib.asynccontextmanager
@@ -84,7 +87,7 @@ class Guard:
     async def close(self) -> None:
         self.is_open = False
         try:
-            async with asyncio.timeout(_CLOSE_S):
+            async with asyncio.timeout(_CLOSE_S + self.patience_s):
                 await self.driver.close()
         except FAILURES as error:
             _log.debug("a device did not close", device=self.name, cause=repr(error))

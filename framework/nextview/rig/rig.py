@@ -166,7 +166,7 @@ class Rig:
     async def halt(self) -> None:
         """Stop the positioner, whoever is using it. Never raises, as it runs while another error is on its way."""
         try:
-            async with asyncio.timeout(_HALT_S):
+            async with asyncio.timeout(_HALT_S + self._positioner.patience_s):
                 await self.positioner.halt()
         except FAILURES as error:
             _log.warning("the positioner did not confirm its halt", cause=str(error) or repr(error))

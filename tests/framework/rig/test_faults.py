@@ -101,6 +101,19 @@ def test_a_controller_that_fails_in_a_move_ends_the_run_and_recovers(start, benc
         answers_rightly(client, bench)
 
 
+def test_an_idle_daemon_does_not_home_after_a_replug(start, bench, client):
+    bench.controller.homing = True
+    with start({"home": True}):
+        client.online()
+        bench.controller.unplug()
+        client.until("state", lambda state: state["state"] == "fault")
+        bench.controller.plug()
+        client.until("state", lambda state: state["state"] == "idle")
+        assert "$H" not in bench.controller.lines
+        answers_rightly(client, bench)
+        assert "$H" in bench.controller.lines
+
+
 def test_a_controller_that_falls_silent_times_out(start, bench, client):
     with start():
         client.online()

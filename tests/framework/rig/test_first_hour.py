@@ -1,7 +1,10 @@
 """init, doctor, calibrate and teach --rig."""
 
+import asyncio
 import json
 import socket
+import tomllib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -77,6 +80,37 @@ def test_doctor_saves_a_frame_and_unlocks_only_when_asked(bench, mosquitto, tmp_
     run("doctor", config, "--unlock")
     assert "firmware Grbl 1.1h" in capsys.readouterr().out
     assert np.abs(nextview.read_image(tmp_path / "rig-frame.png").astype(int) - photo("peas", 40)).max() < 5
+
+
+def test_doctor_homes_only_when_asked(bench, mosquitto, capsys):
+    bench.controller.homing = True
+    config = bench.config({"home": True}, mqtt={"url": mosquitto.url})
+    run("doctor", config)
+    assert "not homed yet" in capsys.readouterr().out and "$H" not in bench.controller.lines
+    run("doctor", config, "--unlock")
+    assert "$H" in bench.controller.lines
+
+
+def test_doctor_shows_the_controllers_settings_and_says_what_to_change(bench, mosquitto, capsys):
+    vars(bench.controller).update(steps_per_unit=250, top_speed=500 / 60, acceleration=5)
+    with pytest.raises(SystemExit, match="1 of 5 checks failed: positioner"):
+        run("doctor", bench.config({"speed_deg_s": 60, "home": True}, mqtt={"url": mosquitto.url}), "--unlock")
+    report = capsys.readouterr().out
+    assert all(text in report for text in ("$100 250", "$100=8.889", "$22=1", "$110=3600", "raise $120", "$1=255"))
+    assert "$H" not in bench.controller.lines
+    run("doctor", bench.config({"gear_ratio": 3200 / 360 / 250}, mqtt={"url": mosquitto.url}))
+
+
+def test_the_shipped_station_turns_on_a_stock_build(bench, tmp_path):
+    async def turn(rig):
+        async with rig:
+            await rig.begin()
+            await rig.move(nextview.Viewpoint(0, 20))
+
+    table = tomllib.loads((Path(__file__).parents[3] / "configs/station.toml").read_text())["positioner"]
+    bench.controller.stock = True
+    asyncio.run(turn(RigFile.load(bench.config(table | {"port": bench.controller.port})).rig()))
+    assert bench.controller.table_deg == pytest.approx(20, abs=0.2)
 
 
 def test_the_board_prints_at_its_true_size(tmp_path):
