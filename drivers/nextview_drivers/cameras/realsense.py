@@ -18,6 +18,7 @@ _ADAPT_FRAMES = 30  # for the automatic exposure and white balance to find their
 _APPLY_FRAMES = 5  # for a new setting to show
 _QUEUED = 3  # frames that may predate a request, where their times are not on the host's clock
 _WAIT_MS = 3000
+_REPLAYS = 3  # on a busy machine, the pipeline can miss the whole of a short recording
 
 
 @attrs.frozen
@@ -48,11 +49,13 @@ class RealSense(ThreadedCamera):
         self.read_back = {"depth_scale_m": metres, **({} if settings.path else self._lock(pipeline, device))}
 
         def played(after_s: float) -> Any:
-            got, frames = pipeline.try_wait_for_frames(_WAIT_MS // 3)
-            if not got:
+            for _ in range(_REPLAYS):
+                got, frames = pipeline.try_wait_for_frames(_WAIT_MS // 3)
+                if got:
+                    return frames
                 pipeline.stop()
                 self._start(pipeline)
-            return frames if got else self._next(pipeline)
+            return self._next(pipeline)
 
         def fresh(after_s: float) -> Any:
             after_ms = 1000 * (after_s - time.monotonic() + time.time() + 1 / settings.fps)

@@ -1,11 +1,16 @@
 """Lets the Enter key answer a prompt."""
 
 import contextlib
+import math
 import os
 import sys
+import time
 
 from nextview.base.errors import NextviewError
 from nextview.rig import DeviceThread
+
+_QUIET_S = 1.5  # nobody reads a prompt and turns a table in less
+_TYPED_AHEAD_S = 0.2  # an Enter that is there sooner was pressed before the prompt
 
 
 def _read_line() -> bool:
@@ -18,6 +23,7 @@ def _read_line() -> bool:
 class Keyboard:
     def __init__(self) -> None:
         self._thread = DeviceThread("keyboard")
+        self._pressed_s = -math.inf
 
     @staticmethod
     def attended() -> bool:
@@ -27,8 +33,14 @@ class Keyboard:
         return False
 
     async def line(self) -> bool:
-        """Wait for Enter. False at the end of the input."""
-        return await self._thread.call(_read_line)
+        """Wait for Enter. False at the end of the input. On a terminal, one press cannot answer for the next."""
+        asked_s = time.monotonic()
+        while await self._thread.call(_read_line):
+            earliest_s = max(self._pressed_s + _QUIET_S, asked_s + _TYPED_AHEAD_S)
+            self._pressed_s = time.monotonic()
+            if self._pressed_s > earliest_s or not sys.stdin.isatty():
+                return True
+        return False
 
     async def ask(self, text: str) -> None:
         print(f"{text} Then press Enter.", file=sys.stderr, flush=True)

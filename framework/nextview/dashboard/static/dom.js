@@ -76,7 +76,7 @@ export const legend = (...items) =>
 export const button = (selector, on, act, props, ...label) =>
   h(
     `button${selector}`,
-    // The second click of a double click would answer the next prompt, before the table has been turned.
+    // The second click of a double click would act on whatever the first has brought up.
     {
       type: "button",
       ...props,

@@ -7,13 +7,15 @@ import { headline } from "./verdict.js";
 import { sentence, withPose } from "./words.js";
 
 const TOAST_MS = 8000;
-const NO_CHOICES = { live: false, bare: false, search: "", interest: [] };
+const QUIET_MS = 1500; // nobody reads a prompt and turns a table in less
+const NO_CHOICES = { live: false, bare: false, search: "", interest: [], armed: null };
 
 const byId = (id) => document.getElementById(id);
 const connection = new Connection(draw);
 let chosen = null;
 let choices = NO_CHOICES;
-let lastPrompt, toastTimer;
+let pressedAt = -Infinity;
+let armTimer, toastTimer;
 
 function toast(text) {
   byId("toast").textContent = text;
@@ -21,11 +23,14 @@ function toast(text) {
   toastTimer = setTimeout(() => (byId("toast").textContent = ""), TOAST_MS);
 }
 
+const closeDialogs = () => document.querySelectorAll("dialog[open]").forEach((dialog) => dialog.close());
+
 /** Opens a dialog, which stays until the rig accepts the request that `termsOf` makes of its fields. */
 function openDialog(verb, termsOf) {
   const [dialog, rig] = [byId(verb), chosen];
   const [form, problem] = [dialog.querySelector("form"), dialog.querySelector(".problem")];
   let asking = false;
+  closeDialogs();
   form.reset();
   problem.textContent = "";
   form.elements.cancel.onclick = () => dialog.close();
@@ -40,7 +45,7 @@ function openDialog(verb, termsOf) {
     else if (dialog.open) problem.textContent = sentence(error);
     else toast(sentence(error));
   };
-  dialog.showModal();
+  dialog.show();
 }
 
 const act = {
@@ -49,6 +54,7 @@ const act = {
     const { error } = await connection.request(chosen, verb, terms);
     if (error) toast(`Cannot ${verb}: ${error}`);
   },
+  stop: () => act.request("stop"),
   identify() {
     const interest = choices.interest.filter((name) => connection.rigs.get(chosen).info?.objects.includes(name));
     act.request("identify", interest.length ? { interest } : {});
@@ -86,27 +92,42 @@ function follow() {
   connection.watch(chosen);
 }
 
+/** A prompt can be answered once the keys have been quiet, so that no press meant for the last one answers it. */
+function arm() {
+  const prompt = connection.rigs.get(chosen)?.summary.state?.prompt;
+  clearTimeout(armTimer);
+  if (!prompt || prompt.id === choices.armed) return false;
+  const waitMs = pressedAt + QUIET_MS - performance.now();
+  if (waitMs > 0) armTimer = setTimeout(draw, waitMs);
+  else choices = { ...choices, armed: prompt.id };
+  return waitMs <= 0;
+}
+
 function draw() {
   follow();
   const focused = document.activeElement;
   const inBanner = focused.closest(".banner");
+  const justArmed = arm();
   patch(byId("page"), page(connection, chosen, choices, act));
   const rig = connection.rigs.get(chosen);
   document.title = rig ? `${headline(rig.summary, outageOf(connection)).title} · ${rig.name} · nextview` : "nextview";
 
-  // Enter answers a prompt, unless the person is typing. When the prompt has gone, the keyboard keeps a place.
-  const prompt = byId("confirm");
-  if (prompt && prompt !== lastPrompt && !document.querySelector("input:focus, dialog[open]")) {
-    prompt.focus();
-    lastPrompt = prompt;
-  } else if (inBanner && !focused.isConnected) document.querySelector(".banner")?.focus({ preventScroll: true });
+  // Enter answers a prompt, unless the person is typing or is ready to stop. The keyboard always keeps a place.
+  if (justArmed && !document.querySelector("input:focus, .stop:focus, dialog[open]")) byId("confirm")?.focus();
+  else if (inBanner && !focused.isConnected) document.querySelector(".banner")?.focus({ preventScroll: true });
 }
 
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => {
+  closeDialogs(); // each belongs to one rig
+  draw();
+});
+addEventListener("click", () => (pressedAt = performance.now()));
 addEventListener("keydown", (event) => {
-  if (event.repeat && event.key === "Enter") event.preventDefault(); // a held key would answer prompt after prompt
-  const running = connection.rigs.get(chosen)?.summary.state?.state === "busy";
-  if (event.key === "Escape" && running && !event.repeat && !document.querySelector("dialog[open]"))
-    act.request("stop");
+  if (event.key === "Enter") pressedAt = performance.now();
+  if (event.repeat && event.key === "Enter") event.preventDefault(); // a held key would act again and again
+  if (event.key === "Escape" && !event.repeat) {
+    if (chosen != null) act.stop(); // even if it looks idle: the news of a run takes a moment to come
+    closeDialogs();
+  }
 });
 draw();

@@ -34,7 +34,7 @@ function oneRig(rig, outage, choices, act) {
   return h(
     "main.rig",
     { key: rig.name, class: reachable ? null : "stale" },
-    banner(rig, run, outage, act),
+    banner(rig, run, outage, choices.armed, act),
     h(
       "div.panels",
       { class: run.onTable ? "table" : null },

@@ -102,7 +102,19 @@ function teachIt(rig, run, act) {
   );
 }
 
-export function banner(rig, run, outage, act) {
+/** It is never off, and acts as it goes down: a click is lost if the banner shifts before the button comes up. */
+function stop(run, act) {
+  const onclick = (event) => event.detail === 0 && act.stop(); // from the keyboard
+  return h(
+    "button.stop",
+    { type: "button", class: run.busy ? "danger" : null, onpointerdown: act.stop, onclick },
+    "Stop",
+    h("kbd", { "aria-hidden": true }, "Esc"),
+  );
+}
+
+/** `armed` is the id of the prompt that may be answered. */
+export function banner(rig, run, outage, armed, act) {
   const { online, state } = rig.summary;
   const said = headline(rig.summary, outage);
   const reachable = online && !outage;
@@ -131,19 +143,12 @@ export function banner(rig, run, outage, act) {
       said.tone === "unknown" && run.spins && teachIt(rig, run, act),
       alarm && button(".primary.large", true, () => act.request("unlock"), { key: "unlock" }, "Unlock"),
       said.tone === "prompt" &&
-        button(".primary.large", true, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
+        button(".primary.large", state.prompt.id === armed, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
     ),
     h(
       "div.controls",
       button(".primary", free && !untaught, act.identify, {}, "Identify"),
-      button(
-        ".stop",
-        reachable,
-        () => act.request("stop"),
-        { class: run.busy ? "danger" : null },
-        "Stop",
-        h("kbd", { "aria-hidden": true }, "Esc"),
-      ),
+      stop(run, act),
       run.spins && button("", free, act.teach, { class: untaught ? "primary" : null }, "Teach…"),
     ),
     reachable && state?.progress != null && h("progress", { value: state.progress, "aria-label": "The spin" }),
