@@ -53,8 +53,8 @@ class Config:
     )
     state: Path | None = setting(
         None,
-        doc="The folder for RIG.journal, which keeps request ids and results. Left out, the config's own folder, or "
-        "under systemd the unit's StateDirectory.",
+        doc="The folder for RIG.journal, which keeps request ids and results, and RIG.position, which keeps a table's "
+        "zero and alarm. Left out, the config's own folder; under systemd the journal goes to the StateDirectory.",
     )
     positioner: Table | None = setting(
         None, doc="`driver`, and its settings. Optional with a recording or the simulator."
@@ -165,7 +165,8 @@ class RigFile:
 
     def context(self, ask: Ask = nobody, calibration: Calibration | None = None) -> DriverContext:
         calibration = calibration or Calibration.load(self.calibration_folder)
-        return DriverContext(self.config.rig, ask, self.config.mqtt, calibration, self.path.parent)
+        state = self.config.state or self.path.parent  # never the unit's folder, which `doctor` would not find
+        return DriverContext(self.config.rig, ask, self.config.mqtt, calibration, state)
 
     def rig(self, ask: Ask = nobody, calibration: Calibration | None = None) -> Rig:
         """The rig, not yet open. `calibration` stands in for the stored one."""

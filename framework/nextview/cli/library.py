@@ -2,14 +2,25 @@ import sys
 from pathlib import Path
 
 from nextview.base.errors import NextviewError
+from nextview.base.logs import progress
 from nextview.cli.output import describe_name, describe_sources, print_json
+from nextview.cli.pictures import picture_folder, save_picture
 from nextview.library import rebuilding
 from nextview.library.store import Library
 from nextview.pipeline import teaching
+from nextview.pipeline.recogniser import Recogniser
+from nextview.vision.drawing import TILE_PX, mask_sheet
 
 
 def library(
-    path: Path, /, *, forget: tuple[str, ...] = (), pose: str | None = None, rebuild: bool = False, json: bool = False
+    path: Path,
+    /,
+    *,
+    forget: tuple[str, ...] = (),
+    pose: str | None = None,
+    rebuild: bool = False,
+    draw: Path | None = None,
+    json: bool = False,
 ) -> None:
     """List a library's objects, or forget some.
 
@@ -18,6 +29,7 @@ def library(
         forget: An object to remove. May be repeated.
         pose: With --forget, remove only this resting pose.
         rebuild: Make library.json again from the stored objects, after it was damaged, lost or put back.
+        draw: A folder that gets a picture of each object's photos, with what is taken for the object outlined.
         json: Print the list as JSON.
     """
     if pose and not forget:
@@ -26,6 +38,8 @@ def library(
     snapshot = teaching.forget(path, *forget, resting_pose=pose) if forget else Library.open(path)
     for note in filter(None, (*notes, rebuilding.unlisted(snapshot))):
         print(f"note: {note}", file=sys.stderr)
+    if draw:
+        _draw_masks(snapshot, picture_folder(draw))
     if json:
         print_json(
             [
@@ -38,3 +52,17 @@ def library(
     else:
         for entry in snapshot.entries:
             print(f"{describe_name(entry.name, entry.resting_pose)}: {describe_sources(entry)}")
+
+
+def _draw_masks(snapshot: Library, folder: Path) -> None:
+    if not any(entry.photos for entry in snapshot.entries):
+        raise NextviewError(f"{snapshot.path} has no objects from photos, and so no masks to draw")
+    recogniser = Recogniser(snapshot, ready=False)
+    if recogniser.damage:
+        print(f"note: {recogniser.damage}", file=sys.stderr)
+    for entry in progress([entry for entry in recogniser.library.entries if entry.photos], "Drawing"):
+        if not (masks := recogniser.masks(entry)):
+            raise NextviewError(f"{recogniser.plugins['likelihood']} gives no masks for {entry.name!r}")
+        views = {angle: (snapshot.photo(entry, angle, TILE_PX), mask) for angle, mask in masks.items()}
+        name = "-".join(filter(None, (entry.name, entry.resting_pose)))
+        print(f"drew {save_picture(folder, name, 'masks', mask_sheet(views))}", file=sys.stderr)

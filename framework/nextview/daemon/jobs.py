@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from typing import cast
 
 import attrs
 
@@ -11,14 +12,18 @@ from nextview.config import Config
 from nextview.core.messages import Decision
 from nextview.core.views import Frame
 from nextview.daemon.library_watcher import LibraryWatcher
-from nextview.daemon.previews import Previews
+from nextview.daemon.previews import Mask, Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.worker import Worker
+from nextview.library.sources import checked_roi
+from nextview.library.store import Entry
 from nextview.mqtt import messages as m
 from nextview.pipeline import loop, teaching
 from nextview.rig import Rig
 from nextview.rig.spin import check_untaught, spin
+
+_MASK_S = 3.0
 
 
 @attrs.frozen
@@ -38,6 +43,20 @@ class Jobs:
         """Have perception ready for the library as it now stands."""
         await self._worker.load(await self._watcher.refreshed(), self._rig.camera.has_depth)
         await asyncio.to_thread(self._watcher.library.tidy)  # the last snapshot has been let go
+
+    async def mask(self, entry: Entry, idle: bool) -> Mask | None:
+        """For a thumbnail, which does without if perception is busy or broken."""
+
+        async def ask() -> Mask | None:
+            with contextlib.suppress(NextviewError):
+                if idle:  # the page asks for a new object before perception would have loaded it
+                    await self.prepare()
+                return cast(Mask | None, await self._worker.call("mask", entry, patient=True))
+            return None
+
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(asyncio.shield(ask()), _MASK_S)
+        return None
 
     def check_identify(self, terms: m.Identify) -> None:
         if not self._watcher.stale:
@@ -70,6 +89,8 @@ class Jobs:
         await record(decisions)
 
     def check_teach(self, terms: m.Teach) -> None:
+        if terms.roi is not None:
+            checked_roi(terms.roi)
         unsure = terms.replace or self._watcher.stale
         check_untaught(self._watcher.library, terms.name, terms.pose, unsure, '"replace": true')
 
@@ -84,7 +105,12 @@ class Jobs:
             await self.prepare()
         run.progress = 1
         reference_deg = spun.start_deg + terms.reference_yaw_deg
-        options = {"resting_pose": terms.pose, "replace": terms.replace, "reference_yaw_deg": reference_deg}
+        options = {
+            "resting_pose": terms.pose,
+            "replace": terms.replace,
+            "reference_yaw_deg": reference_deg,
+            "roi": terms.roi,
+        }
         advice = await self._worker.call("teach", self._watcher.library, spun.source, options, patient=True)
         run.notes = (*spun.notes, *(each.text for each in advice))
         await self._watcher.refreshed()

@@ -12,6 +12,7 @@ from multiprocessing.connection import Client, Connection
 from typing import Any
 
 from nextview.base import logs
+from nextview.base.arrays import Bools
 from nextview.base.errors import DeviceError, NextviewError
 from nextview.base.parallel import workers
 from nextview.core.contracts import Advice
@@ -66,6 +67,12 @@ class Perceiver:
 
     def advise(self, entries: Sequence[Entry]) -> list[Advice]:
         return self._recogniser.advise(entries)
+
+    def mask(self, entry: Entry) -> tuple[float, Bools] | None:
+        """That of the entry's first photo which has one, with its angle."""
+        variants = self._recogniser.variants if hasattr(self, "_recogniser") else ()
+        masks = next(filter(None, (variant.masks(entry) for variant in variants)), None)
+        return (min(masks), masks[min(masks)]) if masks else None
 
     def teach(self, library: Library, source: Source, options: dict[str, Any]) -> tuple[Advice, ...]:
         return teaching.teach(library.path, source, **options).advice

@@ -2,27 +2,31 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 import cv2
 import numpy as np
 
+from nextview.base.arrays import Bools
 from nextview.base.errors import NextviewError
 from nextview.base.images import encode_image
 from nextview.core.messages import Overlay
 from nextview.core.views import Frame
 from nextview.library.store import Entry, Library
 from nextview.mqtt import Link, topics
+from nextview.vision.drawing import masked
 from nextview.vision.frames import picture
 
 _PREVIEW_SIDE = 640
 _THUMBNAIL_SIDE = 160
 _MAX_WAITING = 2000
 
+Mask = tuple[float, Bools]  # with the angle of its photo
+
 
 class Previews:
-    def __init__(self, rig: str, link: Link) -> None:
-        self._rig, self._link = rig, link
+    def __init__(self, rig: str, link: Link, mask_of: Callable[[Entry], Awaitable[Mask | None]]) -> None:
+        self._rig, self._link, self._mask_of = rig, link, mask_of
         self._latest: tuple[Frame, Library, Overlay | None] | None = None
         self._wanted: dict[str, tuple[Library, Entry]] = {}
         self._work = asyncio.Event()
@@ -58,7 +62,8 @@ class Previews:
             self._link.publish(topics.MATCH, self._rig, match)
         elif self._wanted:
             library, entry = self._wanted.pop(next(iter(self._wanted)))
-            if image := await asyncio.to_thread(_thumbnail, library, entry):
+            mask = await self._mask_of(entry) if entry.photos else None
+            if image := await asyncio.to_thread(_thumbnail, library, entry, mask):
                 self._link.publish(topics.THUMBNAIL, self._rig, image, entry.id)
         else:
             self._work.clear()
@@ -76,7 +81,11 @@ def _match(library: Library, overlay: Overlay) -> bytes:
     return _photo(library, entry, overlay.shows_deg or 0.0, _PREVIEW_SIDE) if entry else b""
 
 
-def _thumbnail(library: Library, entry: Entry) -> bytes:
+def _thumbnail(library: Library, entry: Entry, mask: Mask | None) -> bytes:
+    if mask:
+        with contextlib.suppress(NextviewError):
+            photo = library.photo(entry, mask[0], _THUMBNAIL_SIDE)
+            return encode_image(masked(photo, mask[1], _THUMBNAIL_SIDE), "jpeg")
     if entry.surface and not entry.photos:
         from nextview.daemon.thumbnails import portrait  # the ray caster is slow to import
         from nextview.geometry import Surface

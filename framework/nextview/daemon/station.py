@@ -44,7 +44,9 @@ class Station:
         self.journal = Journal(file.journal_path, self._report)
         self._gate = Gate(config.rig, self._link, self.journal, self._act, self._stop)
         self._reporter = Reporter(file, self._link, self.journal)
-        self._previews = Previews(config.rig, self._link)
+        self._previews: Previews = Previews(
+            config.rig, self._link, lambda entry: self._jobs.mask(entry, idle=not self._runner.run)
+        )
         self._worker = Worker(file.choice, config.timeouts, self._report)
         recorder = Recorder(config.record) if config.record else None
         self._jobs = Jobs(

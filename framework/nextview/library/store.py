@@ -22,7 +22,7 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from nextview.base.arrays import wrap_deg
+from nextview.base.arrays import Image, wrap_deg
 from nextview.base.errors import NextviewError
 from nextview.base.images import encode_image, read_image
 from nextview.library import index, pending
@@ -62,10 +62,14 @@ class Library:
     def folder(self, entry: Entry) -> Path:
         return index.folder_of(self.path, entry.id)
 
-    def jpeg(self, entry: Entry, angle_deg: float, long_side: int) -> bytes:
-        """A small copy of the entry's photo that is nearest to an angle."""
+    def photo(self, entry: Entry, angle_deg: float, long_side: int | None = None) -> Image:
+        """The entry's photo that is nearest to an angle. `long_side` is as for `read_image`."""
         photo = min(entry.photos, key=lambda photo: abs(float(wrap_deg(photo.angle_deg - angle_deg))))
-        return encode_image(read_image(self.folder(entry) / photo.file, long_side=long_side), "jpeg", long_side)
+        return read_image(self.folder(entry) / photo.file, long_side=long_side)
+
+    def jpeg(self, entry: Entry, angle_deg: float, long_side: int) -> bytes:
+        """A small copy of that."""
+        return encode_image(self.photo(entry, angle_deg, long_side), "jpeg", long_side)
 
     def cached(self, entry: Entry | None, key: object, build: Callable[[], Arrays]) -> Arrays:
         """Arrays derived from one entry, or with None from all, built when the cache lacks them or is damaged.

@@ -45,6 +45,9 @@ class Teach(Forget):
     reference_yaw_deg: float = setting(
         0.0, doc="How far into the spin the object shows the side that becomes its yaw 0.", low=-360, high=360
     )
+    roi: tuple[float, float, float, float] | None = setting(
+        None, doc="The part of the frame that the object stays in: left, top, right and bottom, as fractions."
+    )
 
 
 @attrs.frozen(kw_only=True)

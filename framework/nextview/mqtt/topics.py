@@ -71,7 +71,9 @@ FRAME = Topic("image/frame", bytes, "The latest view's frame. A belief's overlay
 LIVE = Topic("image/live", bytes, "What a real camera sees between runs, at least once a second.")
 MATCH = Topic("image/match", bytes, "The taught photo that the latest view matches; empty if none.", retained=True)
 THUMBNAIL = Topic(
-    "image/entry/ID", bytes, "An entry's first photo, or a picture of its surface, for `request/thumbnails`."
+    "image/entry/ID",
+    bytes,
+    "An entry's first photo with its mask, or a picture of its surface, for `request/thumbnails`.",
 )
 RESPONSE = Topic("response/VERB", m.Response, "The answer to a request.", 1)
 

@@ -3,9 +3,20 @@
 import functools
 from collections.abc import Iterable
 
+from nextview.base.arrays import Bools
 from nextview.base.errors import PluginError
 from nextview.base.logs import get_logger
-from nextview.core.contracts import Advice, Advising, Anticipating, Likelihood, Planner, Predicting, Refiner, Tracker
+from nextview.core.contracts import (
+    Advice,
+    Advising,
+    Anticipating,
+    Likelihood,
+    Masking,
+    Planner,
+    Predicting,
+    Refiner,
+    Tracker,
+)
 from nextview.core.messages import Request
 from nextview.library.store import Entry, Library
 from nextview.pipeline.observation_model import Judge, LearntModel
@@ -64,6 +75,13 @@ class Stages:
         if not isinstance(likelihood, Advising) or not (whole := [entry for entry in entries if entry in usable]):
             return []
         return call(self.plugins["likelihood"], lambda: list(likelihood.advise(whole)))
+
+    def masks(self, entry: Entry) -> dict[float, Bools]:
+        """By angle, what the likelihood takes for the object in an entry's photos. Empty if it does not say."""
+        likelihood = self.likelihood
+        if not isinstance(likelihood, Masking) or entry not in self.context.library.entries:
+            return {}
+        return call(self.plugins["likelihood"], lambda: dict(likelihood.masks(entry)))
 
 
 def _judge(library: Library, choice: MethodChoice, sensor: str, registry: Registry) -> Judge:
