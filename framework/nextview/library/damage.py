@@ -1,5 +1,6 @@
 """Finds the stored files that cannot be read, so that a method is built on the rest."""
 
+import contextlib
 import functools
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from nextview.base.images import read_image
 from nextview.geometry.surfaces import Surface
 from nextview.library.store import Entry, Library
 
+_READABLE = "readable"  # in an entry's cache: the sizes and times of its files when they were last decoded
 _NAMED = 5  # objects in a report, which must stay one line
 
 
@@ -20,14 +22,12 @@ class Damage:
 
     library: Library
     entries: tuple[Entry, ...]  # the damaged ones, each less its unreadable files
-    _stamps: tuple[tuple[Entry, object], ...]  # of the same, whole
+    _stamps: tuple[tuple[Entry, bytes], ...]  # of the same, whole
 
     @classmethod
     def of(cls, library: Library, *, afresh: bool = False) -> "Damage":
         """A file is decoded once, and again when its size or time changes, or with `afresh`."""
-        unproven = [
-            entry for entry in library.entries if afresh or not library.is_cached(entry, _stamp(library, entry))
-        ]
+        unproven = [entry for entry in library.entries if afresh or not _is_vouched_for(library, entry)]
         with ThreadPoolExecutor(2) as pool:  # decoding releases the GIL
             parts = pool.map(functools.partial(_readable_part, library), unproven)
             found = {whole: part for whole, part in zip(unproven, parts, strict=True) if part != whole}
@@ -64,17 +64,30 @@ class Damage:
 
 def vouch_for(library: Library, entry: Entry) -> None:
     """Note that all of an entry's files have just been read."""
-    library.cached(entry, _stamp(library, entry), dict)
+    _note(library, entry, _stamp(library, entry))
 
 
-def _stamp(library: Library, entry: Entry) -> object:
+def _note(library: Library, entry: Entry, stamp: bytes) -> None:
+    with contextlib.suppress(OSError):  # on a read-only disk, the files are decoded at every start
+        library.cache_folder(entry).mkdir(parents=True, exist_ok=True)
+        (library.cache_folder(entry) / _READABLE).write_bytes(stamp)
+
+
+def _is_vouched_for(library: Library, entry: Entry) -> bool:
+    try:
+        return (library.cache_folder(entry) / _READABLE).read_bytes() == _stamp(library, entry)
+    except OSError:
+        return False
+
+
+def _stamp(library: Library, entry: Entry) -> bytes:
     files = set(entry.files)
     try:
         with os.scandir(library.folder(entry)) as listing:
             stats = {each.name: each.stat() for each in listing if each.name in files}
     except OSError:
         stats = {}
-    return "readable", sorted((name, each.st_size, each.st_mtime_ns, each.st_mode) for name, each in stats.items())
+    return repr(sorted((name, each.st_size, each.st_mtime_ns, each.st_mode) for name, each in stats.items())).encode()
 
 
 def _readable_part(library: Library, entry: Entry) -> Entry:
@@ -87,10 +100,7 @@ def _readable_part(library: Library, entry: Entry) -> Entry:
         return True
 
     lost = tuple(file for file in entry.files if not is_readable(file))
-    if lost:
-        library.uncache(entry, _stamp(library, entry))
-    else:
-        vouch_for(library, entry)
+    _note(library, entry, b"" if lost else _stamp(library, entry))
     return attrs.evolve(
         entry,
         photos=tuple(photo for photo in entry.photos if photo.file not in lost and photo.mask not in lost),

@@ -87,16 +87,15 @@ class Library:
                 np.savez(file, allow_pickle=False, **arrays)
         return arrays
 
+    def cache_folder(self, entry: Entry | None) -> Path:
+        return self.path / "cache" / (entry.id if entry else self.revision)
+
     def is_cached(self, entry: Entry | None, key: object) -> bool:
         return self._cache_path(entry, key).exists()
 
-    def uncache(self, entry: Entry | None, key: object) -> None:
-        with contextlib.suppress(OSError):
-            self._cache_path(entry, key).unlink()
-
     def _cache_path(self, entry: Entry | None, key: object) -> Path:
         key = (key, entry.key) if entry and entry.unreadable else key
-        return self.path / "cache" / (entry.id if entry else self.revision) / f"{_digest(key)}.npz"
+        return self.cache_folder(entry) / f"{_digest(key)}.npz"
 
     @classmethod
     @contextlib.contextmanager
