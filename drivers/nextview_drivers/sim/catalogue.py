@@ -53,7 +53,7 @@ def resting(thing: Thing, pose: int) -> Thing:
     return attrs.evolve(_standing(_transformed(thing, _Z_FROM_Y)), symmetry=None if thing.symmetry is None else 1)
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(32)  # 0.3 MB each, and a long run meets hundreds of strangers
 def _generate(objects: str, seed: int, index: int, family: int, member: int) -> Thing:
     if objects == "household":
         return household(seed, index)

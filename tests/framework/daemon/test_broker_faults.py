@@ -81,6 +81,19 @@ def test_a_daemon_that_returns_to_find_its_name_taken_exits(daemon, client, mosq
         first.process.send_signal(signal.SIGCONT)
 
 
+def test_a_second_daemon_that_starts_while_the_broker_is_away_gives_way_on_its_return(daemon, mosquitto):
+    first = daemon()
+    eventually(lambda: "online" in first.err)
+    mosquitto.stop()
+    second = daemon(state="elsewhere")
+    eventually(lambda: "online" in second.err)
+    mosquitto.start()
+    assert second.wait() == 1 and "is in use" in second.err.splitlines()[-1]
+    with Client(mosquitto.port) as client:
+        client.online()
+        assert client.run()["decisions"] and first.process.poll() is None
+
+
 def test_a_rig_that_may_not_hear_requests_never_says_online(daemon, tmp_path):
     (tmp_path / "acl").write_text("topic write nextview/#\ntopic read nextview/+/status\n")
     with Mosquitto(tmp_path, f"allow_anonymous true\nacl_file {tmp_path}/acl") as broker, Client(broker.port) as client:
@@ -89,6 +102,23 @@ def test_a_rig_that_may_not_hear_requests_never_says_online(daemon, tmp_path):
     [line] = running.err.splitlines()
     assert "does not pass on nextview/bench/request/ping" in line
     assert not client.all("status")
+
+
+def test_a_rig_that_comes_back_deaf_stays_offline_until_it_may_hear_again(daemon, tmp_path):
+    (acl := tmp_path / "acl").write_text("topic readwrite nextview/#\n")
+    with Mosquitto(tmp_path, f"allow_anonymous true\nacl_file {acl}") as broker:
+        running = daemon(mqtt={"url": broker.url})
+        eventually(lambda: "online" in running.err)
+        broker.stop()
+        acl.write_text("topic write nextview/#\ntopic read nextview/+/status\n")
+        broker.start()
+        with Client(broker.port) as client:
+            eventually(lambda: "does not pass on" in running.err)
+            assert not client.all("status")
+            acl.write_text("topic readwrite nextview/#\n")
+            broker.process.send_signal(signal.SIGHUP)
+            client.online()
+            assert client.run()["decisions"]
 
 
 @pytest.mark.parametrize("version", ["3.1.1", "5"])

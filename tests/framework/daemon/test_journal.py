@@ -4,9 +4,11 @@ import pytest
 import structlog
 
 from nextview import NextviewError
+from nextview.config import RigFile
 from nextview.daemon import journal as module
 from nextview.daemon.journal import Journal
 from nextview.mqtt.messages import Done
+from support.cans import write_config
 
 
 @pytest.fixture
@@ -28,6 +30,18 @@ def test_the_oldest_are_forgotten_and_runs_without_an_id_push_out_none_that_has_
     assert [each.id for each in journal.history(100)] == ["1", "\ud800", 10**40, None, None, None]
     assert journal.find("identify", 1) is journal.find("identify", None) is journal.find("teach", "1") is None
     assert journal.find("identify", 10**40).done == done(10**40, "3")
+
+
+def test_it_lies_where_the_config_says_or_else_where_systemd_lets_it_or_else_beside_the_config(tmp_path, monkeypatch):
+    def path(**keys):
+        config = write_config(tmp_path / "rig.toml", library="library", camera={"driver": "sim"}, **keys)
+        return RigFile.load(config).journal_path
+
+    monkeypatch.delenv("STATE_DIRECTORY", raising=False)
+    assert path() == tmp_path / "bench.journal"
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "unit"))
+    assert path() == tmp_path / "unit" / "bench.journal"
+    assert path(state="mine") == tmp_path / "mine" / "bench.journal"
 
 
 def test_on_a_full_disk_nothing_new_is_accepted_and_the_last_result_is_not_lost(journal, monkeypatch):
