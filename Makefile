@@ -35,5 +35,5 @@ $(BIN)/python:
 .venv/.dev: .venv/.base tests/system-packages.sh
 	-sh tests/system-packages.sh
 	$(INSTALL) --editable '.[dev,serial,cluster]'
-	-for extra in depth gige realsense kinect; do $(INSTALL) --editable ".[$$extra]"; done
+	-for extra in depth step gige realsense kinect; do $(INSTALL) --editable ".[$$extra]"; done
 	touch $@

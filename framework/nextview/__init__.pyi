@@ -7,6 +7,7 @@ from .base.arrays import Image as Image
 from .base.arrays import Ints as Ints
 from .base.arrays import jit as jit
 from .base.arrays import wrap_deg as wrap_deg
+from .base.documents import parse_json as parse_json
 from .base.errors import DeviceError as DeviceError
 from .base.errors import NextviewError as NextviewError
 from .base.errors import PluginError as PluginError

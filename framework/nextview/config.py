@@ -3,13 +3,13 @@
 import difflib
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from nextview.base.documents import parse_toml
 from nextview.base.errors import NextviewError, PluginError
 from nextview.base.settings import setting, structure, unknown_name
 from nextview.core.messages import Request
@@ -184,8 +184,8 @@ class RigFile:
 
 def _parsed(text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return parse_toml(text)
+    except ValueError as error:
         hint = ""
         if re.search(r"Unescaped|hex value", str(error)):
             hint = "; put a Windows path in 'single quotes'"

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import pytest
 
-from nextview import DeviceError, DriverContext, Registry, Viewpoint
+from nextview import DeviceError, DriverContext, NextviewError, Registry, Viewpoint
 from nextview.testing.devices import CameraSuite, PositionerSuite
 from support.bench import Webcam
 from support.cans import photo, write_spin
@@ -147,6 +147,22 @@ class TestRealSense(CameraSuite):
             assert any(np.array_equal(frame.colour, photo("peas", angle)) for angle in (0, 20, 40))
             assert frame.intrinsics.tolist() == [[300, 0, 160], [0, 301, 120], [0, 0, 1]]
             assert frame.depth_m[120, [100, 190]] == pytest.approx([1.0, 0.5])  # the post has shifted by 30 pixels
+
+
+@pytest.mark.parametrize("in_folder", [False, True])
+async def test_a_realsense_file_is_a_recording(realsense_recording, in_folder):
+    camera = build("replay", path=realsense_recording.parent if in_folder else realsense_recording)
+    frames = [await camera.capture(each, 0) for each in camera.layout().viewpoints]
+    assert camera.has_depth and len(frames) > 1
+    assert np.array_equal(frames[-1].colour, photo("peas", 40))
+    assert frames[0].depth_m[120, [100, 190]] == pytest.approx([1.0, 0.5])
+
+
+def test_a_file_that_only_has_the_name_of_a_realsense_recording_is_named(tmp_path):
+    pytest.importorskip("pyrealsense2")
+    (tmp_path / "robot.bag").write_bytes(b"#ROSBAG V2.0\n")
+    with pytest.raises(NextviewError, match=r"robot\.bag is not a RealSense recording"):
+        build("replay", path=tmp_path / "robot.bag")
 
 
 def test_kinect_against_fakenect(tmp_path):

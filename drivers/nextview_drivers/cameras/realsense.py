@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import cv2
 import numpy as np
 
 from nextview import DeviceError, DriverContext, Frame, Image, setting
@@ -33,12 +34,30 @@ class RealSenseSettings:
     white_balance_k: float | None = setting(None, doc="The colour temperature. Left out, locked likewise.", low=1000)
 
 
+def realsense_sdk() -> Any:
+    return sdk("pyrealsense2", "realsense", "libusb-1.0-0 and libudev1")
+
+
+def frame_of(rs: Any, aligned: Any, metres: float) -> Frame:
+    """From frames whose depth is aligned to their colour, if they have any."""
+    colour, depth, image = aligned.get_color_frame(), aligned.get_depth_frame(), None
+    lens = (colour or depth).profile.as_video_stream_profile().get_intrinsics()
+    if colour:
+        pixels = np.frombuffer(colour.get_data(), np.uint8).reshape(lens.height, lens.width, -1)
+        if colour.profile.format() == rs.format.yuyv:
+            pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_YUV2RGB_YUYV))
+        blue_first = colour.profile.format() in (rs.format.bgr8, rs.format.bgra8)
+        image = (pixels[..., 2::-1] if blue_first else pixels[..., :3]).copy()  # the SDK reuses its buffers
+    intrinsics = np.array([[lens.fx, 0, lens.ppx], [0, lens.fy, lens.ppy], [0, 0, 1]])
+    return Frame(image, np.asarray(depth.get_data()) * np.float32(metres), intrinsics)
+
+
 class RealSense(ThreadedCamera):
     has_depth = True
 
     def __init__(self, settings: RealSenseSettings, context: DriverContext) -> None:
         super().__init__()
-        self._settings, self._rs = settings, sdk("pyrealsense2", "realsense", "libusb-1.0-0 and libudev1")
+        self._settings, self._rs = settings, realsense_sdk()
 
     def connect(self, cleanup: contextlib.ExitStack) -> Grab:
         rs, settings = self._rs, self._settings
@@ -70,16 +89,7 @@ class RealSense(ThreadedCamera):
             raise DeviceError("the RealSense gives only stale frames; reconnect it")
 
         def grab(after_s: float) -> Frame:
-            frames = align.process((played if settings.path else fresh)(after_s))
-            colour, depth = frames.get_color_frame(), frames.get_depth_frame()
-            lens = colour.profile.as_video_stream_profile().get_intrinsics()
-            image = np.asarray(colour.get_data())
-            blue_first = colour.profile.format() in (rs.format.bgr8, rs.format.bgra8)
-            return Frame(
-                (image[..., 2::-1] if blue_first else image[..., :3]).copy(),  # the SDK reuses its buffers
-                np.asarray(depth.get_data()) * np.float32(metres),
-                np.array([[lens.fx, 0, lens.ppx], [0, lens.fy, lens.ppy], [0, 0, 1]]),
-            )
+            return frame_of(rs, align.process((played if settings.path else fresh)(after_s)), metres)
 
         return grab
 

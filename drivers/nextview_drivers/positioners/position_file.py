@@ -7,6 +7,8 @@ from pathlib import Path
 import attrs
 from attrs.converters import optional
 
+from nextview import parse_json
+
 
 @attrs.frozen
 class Position:
@@ -29,7 +31,7 @@ class PositionFile:
         """None for a table that has no past."""
         if self.path and not self._unsaved:
             try:
-                self._latest = Position(**json.loads(self.path.read_bytes()))
+                self._latest = Position(**parse_json(self.path.read_bytes()))
             except (FileNotFoundError, NotADirectoryError):
                 self._latest = None
             except (OSError, ValueError, TypeError):

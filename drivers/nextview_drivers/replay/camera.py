@@ -8,12 +8,14 @@ import attrs
 from nextview import DriverContext, Frame, Layout, NextviewError, Setup, Viewpoint, setting
 from nextview.rig import RUN_FILE, RecordedRun
 from nextview_drivers.replay.depth import CAMERAS, CLOUDS, BopRecording, CloudRecording
+from nextview_drivers.replay.plain_depth import plain_depth, refuse_a_mesh_among_pictures
+from nextview_drivers.replay.realsense import RealSenseRecording, realsense_file
 from nextview_drivers.replay.spin import SpinRecording
 
 
 @attrs.frozen
 class ReplaySettings:
-    path: Path = setting(doc="The recording: a folder of photos, a BOP scene, or a PCD or PLY cloud.")
+    path: Path = setting(doc="The recording: photos, depth frames, a RealSense file, or a PCD or PLY cloud.")
     speed_deg_s: float = setting(60.0, doc="The speed of the table that move costs assume.", low=0.01)
     settle_s: float = setting(0.3, doc="The settling time that move costs assume.", low=0)
 
@@ -29,11 +31,17 @@ def _recording(settings: ReplaySettings) -> Recording:
     path = settings.path
     if (path / RUN_FILE).exists():
         return RecordedRun(path)
+    if plain := plain_depth(path, settings.settle_s):
+        return plain
+    if recorded := realsense_file(path):
+        return RealSenseRecording(recorded, settings.settle_s)
     if (path / CAMERAS).exists() or (path / "depth").is_dir():
         return BopRecording(path, settings.settle_s)
     clouds = [each for each in (path, *path.glob("[!.]*")) if each.suffix.lower() in CLOUDS and not each.is_dir()]
     if len(clouds) > 1:
         raise NextviewError(f"{path} holds {len(clouds)} clouds; name one of them")
+    if clouds and path.is_dir():
+        refuse_a_mesh_among_pictures(clouds[0])
     return CloudRecording(clouds[0]) if clouds else SpinRecording(path, settings.speed_deg_s, settings.settle_s)
 
 

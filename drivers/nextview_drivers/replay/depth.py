@@ -1,18 +1,18 @@
 """Depth recordings: a scene in the BOP layout, or one cloud."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from nextview import Floats, Frame, Layout, NextviewError, Setup, Viewpoint, geometry, read_image
+from nextview import Floats, Frame, Layout, NextviewError, Setup, Viewpoint, geometry, parse_json, read_image
 
 CAMERAS = "scene_camera.json"
 CLOUDS = (".pcd", ".ply")
 MAX_FRAMES = 5000
 _MAX_CAMERAS_BYTES = 16 * 2**20
+_RANGE_M = 0.05, 20.0  # beyond these, the unit is wrong
 
 
 class CloudRecording:
@@ -27,11 +27,20 @@ class CloudRecording:
 
 
 @attrs.frozen(eq=False)
-class _Camera:
+class DepthCamera:
     intrinsics: Floats
     metres: float  # for each unit of the depth image
     world_from_camera: Floats | None
     angle_deg: float | None  # of a turntable
+
+    def frame(self, depth: Path, colour: Path | None) -> Frame:
+        depth_m = geometry.read_depth(depth) * np.float32(self.metres)
+        seen = depth_m[::8, ::8][depth_m[::8, ::8] > 0]
+        if seen.size and not _RANGE_M[0] < (usual_m := np.median(seen)) < _RANGE_M[1]:  # or it would pass for `empty`
+            raise NextviewError(
+                f"most of {depth} is about {usual_m:.3g} m away; its values times depth_scale must be millimetres"
+            )
+        return Frame(read_image(colour) if colour else None, depth_m, self.intrinsics)
 
 
 class BopRecording:
@@ -56,29 +65,27 @@ class BopRecording:
 
     def frame(self, viewpoint: Viewpoint) -> Frame:
         number = self.setup.layout.viewpoints[viewpoint.index].number or 0
-        camera, colour = self._cameras[number], self._colour.get(number)
-        depth_m = geometry.read_depth(self._depth[number]) * np.float32(camera.metres)
-        return Frame(read_image(colour) if colour else None, depth_m, camera.intrinsics)
+        return self._cameras[number].frame(self._depth[number], self._colour.get(number))
 
 
 def _numbered(folder: Path) -> dict[int, Path]:
     return {int(path.stem): path for path in sorted(folder.glob("*.*")) if path.stem.isdecimal()}
 
 
-def _read_cameras(path: Path) -> dict[int, _Camera]:
+def _read_cameras(path: Path) -> dict[int, DepthCamera]:
     try:
         if path.stat().st_size > _MAX_CAMERAS_BYTES:
             raise NextviewError(f"{path} is larger than the limit of {_MAX_CAMERAS_BYTES >> 20} MB")
-        return {int(number): _camera(values) for number, values in json.loads(path.read_bytes()).items()}
+        return {int(number): parsed_camera(values) for number, values in parse_json(path.read_bytes()).items()}
     except OSError as error:
         raise NextviewError(f"cannot read {path}: {error.strerror}") from None
     except KeyError as error:
         raise NextviewError(f"a frame in {path} has no {error.args[0]}") from None
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         raise NextviewError(f"{path} is not a BOP list of cameras: {error}") from None
 
 
-def _camera(values: dict[str, Any]) -> _Camera:
+def parsed_camera(values: dict[str, Any]) -> DepthCamera:
     def numbers(key: str, *shape: int) -> Floats:
         array = np.asarray(values[key], np.float64)
         if array.size != np.prod(shape) or not np.isfinite(array).all():
@@ -93,4 +100,6 @@ def _camera(values: dict[str, Any]) -> _Camera:
         if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) or np.linalg.det(rotation) < 0:
             raise ValueError("cam_R_w2c is not a rotation")
         pose = geometry.rigid(rotation.T, -rotation.T @ numbers("cam_t_w2c", 3) / 1000)
-    return _Camera(intrinsics, scale / 1000, pose, float(numbers("angle_deg", 1)[0]) if "angle_deg" in values else None)
+    return DepthCamera(
+        intrinsics, scale / 1000, pose, float(numbers("angle_deg", 1)[0]) if "angle_deg" in values else None
+    )

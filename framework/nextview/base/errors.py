@@ -23,3 +23,13 @@ class Refused(NextviewError):
 
 class SceneChanged(Exception):
     """Raised by a likelihood when a view shows another object than the track's earlier views. The run starts again."""
+
+
+_NO_MEMORY = ("Insufficient memory", "bad_alloc", "Failed to allocate memory")  # from OpenCV, C++ and ONNX Runtime
+
+
+def cause_of(error: BaseException, prefix: str = "") -> str:
+    """In words, for an error that nothing foresaw."""
+    if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY):
+        return "this machine ran out of memory; close other programs, or use fewer --jobs, or smaller files"
+    return prefix + repr(error)

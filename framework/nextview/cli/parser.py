@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import App, CycloptsError, Parameter
 
 from nextview.base import logs
-from nextview.base.errors import NextviewError
+from nextview.base.errors import NextviewError, cause_of
 from nextview.cli.usage import COMMANDS, OPTIONS, SUMMARY
 
 app = App(
@@ -47,5 +47,5 @@ def _launch(
 
 def _line(error: Exception) -> str:
     expected = isinstance(error, NextviewError | CycloptsError | OSError)
-    cause = str(error) if expected else f"unexpected {error!r}; --verbose shows where"
+    cause = str(error) if expected else f"{cause_of(error, 'unexpected ')}; --verbose shows where"
     return "nextview: " + " ".join(cause.splitlines())

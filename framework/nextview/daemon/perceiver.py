@@ -13,7 +13,7 @@ from typing import Any
 
 from nextview.base import logs
 from nextview.base.arrays import Bools
-from nextview.base.errors import DeviceError, NextviewError
+from nextview.base.errors import DeviceError, NextviewError, cause_of
 from nextview.base.parallel import workers
 from nextview.core.contracts import Advice
 from nextview.core.messages import Request
@@ -107,7 +107,7 @@ def main() -> None:
             reply = (DeviceError if isinstance(error, DeviceError) else NextviewError)(str(error))
         except Exception as error:
             logs.get_logger().exception("perception failed")
-            reply = NextviewError(f"perception failed: {error!r}")
+            reply = NextviewError(f"perception failed: {cause_of(error)}")
         parent.send(reply)
         if isinstance(reply, Step) and reply.move is None:
             perceiver.end_run()

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.settings import structure, unknown_name
 from nextview.daemon.journal import Accepted, Journal
@@ -106,8 +107,8 @@ def _parsed(payload: bytes) -> dict[str, Any]:
     if not payload.strip():  # MQTT 3.1.1 cannot tell it from the deletion of a retained request
         raise NextviewError("an empty payload starts nothing; send a JSON object, such as {}")
     try:
-        values = json.loads(payload)
-    except (ValueError, RecursionError) as error:
+        values = parse_json(payload)
+    except ValueError as error:
         raise NextviewError(f"the request is not valid JSON: {error}") from None
     if not isinstance(values, dict):
         raise NextviewError("a request must be a JSON object, such as {}")

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from nextview.base.errors import DeviceError, NextviewError
+from nextview.base.errors import DeviceError, NextviewError, cause_of
 from nextview.base.logs import get_logger
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.requests import Ticket
@@ -62,7 +62,7 @@ class Runner:
         except Exception as error:
             if not isinstance(error, NextviewError):
                 _log.exception("a run failed unexpectedly")
-            run.error = str(error) if isinstance(error, NextviewError) else f"unexpected {error!r}"
+            run.error = str(error) if isinstance(error, NextviewError) else cause_of(error, "unexpected ")
             if isinstance(error, DeviceError) and not any(guard.error for guard in self._rig.guards):
                 self.fault = run.error
             await self._rig.halt()

@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 from aiohttp import WSMsgType, web
 
+from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.settings import setting, structure, unknown_name
 from nextview.dashboard.board import Board, Parts
@@ -55,8 +56,8 @@ class Viewer:
             sending = tasks.create_task(self._send())
             async for message in self._socket:
                 try:
-                    self._take(structure(_Ask, json.loads(message.data) if message.type is WSMsgType.TEXT else None))
-                except (ValueError, RecursionError, NextviewError):
+                    self._take(structure(_Ask, parse_json(message.data) if message.type is WSMsgType.TEXT else None))
+                except (ValueError, NextviewError):
                     break
                 await asyncio.sleep(0)  # reading what is already buffered would never yield to the rig
             sending.cancel()

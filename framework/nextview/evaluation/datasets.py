@@ -1,6 +1,5 @@
 """Where episodes come from: a folder of recordings, or the simulator."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -9,6 +8,7 @@ import attrs
 import numpy as np
 from natsort import natsorted
 
+from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.parallel import parallel_map
 from nextview.base.settings import structure, unknown_name
@@ -56,7 +56,7 @@ class Recordings:
         """All the recordings that truth.json lists, or a seeded sample of them."""
         path = self.folder / "truth.json"
         try:
-            listed = json.loads(path.read_bytes())
+            listed = parse_json(path.read_bytes())
         except OSError as error:
             raise NextviewError(f"cannot read {path}: {error.strerror}") from None
         except ValueError as error:

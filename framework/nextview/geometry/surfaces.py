@@ -1,7 +1,6 @@
 """An object's surface, a mesh or a cloud, and the files that people keep them in."""
 
 import io
-import logging
 import struct
 import warnings
 from pathlib import Path
@@ -13,13 +12,14 @@ import numpy as np
 from nextview.base.arrays import Floats, Image, Ints
 from nextview.base.errors import NextviewError
 
-SUFFIXES = (".obj", ".glb", ".gltf", ".ply", ".stl", ".pcd")  # by preference, where a folder has one mesh in several
+STEP = (".step", ".stp")  # these state their unit, and are read as metres
+# By preference, where a folder has one mesh in several formats.
+SUFFIXES = (".obj", ".glb", ".gltf", ".ply", ".stl", *STEP, ".pcd")
 MAX_BYTES = 256 * 2**20
 MAX_ELEMENTS = 5_000_000  # faces, or points
 UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 SIZES_M = (0.01, 1.5)  # of an object's longest side
 UNPAINTED = 185  # the grey of a face that has neither the texture nor a colour
-_TEXTURE_SIDE = 1024
 
 
 @attrs.frozen(eq=False)
@@ -39,6 +39,8 @@ class Surface:
         try:
             with np.load(path) as arrays:
                 return cls(**arrays)
+        except MemoryError:
+            raise
         except Exception as error:
             raise NextviewError(f"{path} is damaged ({error}); teach that object again") from None
 
@@ -70,8 +72,9 @@ class Surface:
             raise NextviewError(f"units must be one of {', '.join(UNITS_M)}, not {units!r:.20}")
         scale = UNITS_M[units or "m"]
         if not least_m <= size * scale <= most_m:
+            remedy = "the unit that it was exported in" if str(where).lower().endswith(STEP) else "--units"
             raise NextviewError(
-                f"{where} is {size * scale:.4g} m long, and objects must be {least_m} to {most_m} m; check --units"
+                f"{where} is {size * scale:.4g} m long, and objects must be {least_m} to {most_m} m; check {remedy}"
             )
         return attrs.evolve(self, vertices=self.vertices * scale), note
 
@@ -83,7 +86,7 @@ def read_surface(path: Path) -> Surface:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             surface = _read_pcd(path) if path.suffix.lower() == ".pcd" else _read_mesh(path)
-    except NextviewError:
+    except (NextviewError, MemoryError):
         raise
     except OSError as error:
         raise NextviewError(f"cannot read {path}: {error.strerror or error}") from None
@@ -153,16 +156,15 @@ def _read_pcd(path: Path) -> Surface:
 def _read_mesh(path: Path) -> Surface:
     import trimesh
 
-    logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks for what it then copes with
-    source: Any = path
-    if path.suffix.lower() == ".obj":
-        source = io.BytesIO(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    scene = trimesh.load_scene(
-        source, path.suffix[1:].lower(), trimesh.resolvers.FilePathResolver(str(path)), process=False
-    )
-    parts: list[Any] = scene.dump()
+    from nextview.geometry.mesh_files import paint, read_parts
+
+    step = path.suffix.lower() in STEP
+    parts = read_parts(path, step)
     if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
-        return _joined([_from_trimesh(mesh) for mesh in meshes])
+        # The colours of a CAD model tell its faces apart, and are seldom those of the part.
+        return _joined(
+            [Surface(np.array(mesh.vertices), np.array(mesh.faces), **({} if step else paint(mesh))) for mesh in meshes]
+        )
     clouds = [part for part in parts if isinstance(part, trimesh.PointCloud | trimesh.Trimesh) and len(part.vertices)]
     if not clouds:
         return Surface(np.zeros((0, 3)))
@@ -175,25 +177,9 @@ def _read_mesh(path: Path) -> Surface:
     return Surface(np.array(cloud.vertices), colours=_varied(colours[:, :3]) if len(colours) else None, normals=normals)
 
 
-def _from_trimesh(mesh: Any) -> Surface:
-    surface, visual = Surface(np.array(mesh.vertices), np.array(mesh.faces)), mesh.visual
-    if visual.kind in ("vertex", "face"):
-        return attrs.evolve(surface, colours=np.array(visual.vertex_colors)[:, :3])
-    if visual.kind != "texture":
-        return surface
-    picture = getattr(visual.material, "image", None) or getattr(visual.material, "baseColorTexture", None)
-    # In place of a missing texture, trimesh supplies a tiny grey one.
-    if picture is not None and visual.uv is not None and max(picture.size) > 2:
-        picture = picture.convert("RGB")
-        picture.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
-        return attrs.evolve(surface, uv=np.array(visual.uv), texture=np.asarray(picture))
-    colour = np.asarray(visual.material.main_color, np.uint8)[:3]
-    return attrs.evolve(surface, colours=np.tile(colour, (len(surface.vertices), 1)))
-
-
 def _joined(parts: list[Surface]) -> Surface:
-    """One mesh from several. Their textures, or their mean colours, go side by side."""
-    import PIL.Image
+    """One mesh from several."""
+    from nextview.geometry.mesh_files import atlas
 
     if len(parts) == 1:
         return attrs.evolve(parts[0], colours=_varied(parts[0].colours))
@@ -202,15 +188,16 @@ def _joined(parts: list[Surface]) -> Surface:
     whole = Surface(np.vstack([part.vertices for part in parts]), faces)
     if any(part.texture is None and part.colours is None for part in parts):
         return whole
-    if all(part.texture is None for part in parts):
-        return attrs.evolve(whole, colours=_varied(np.vstack([np.asarray(part.colours) for part in parts])))
-    side, tiles, uvs = max(4 * _TEXTURE_SIDE // max(len(parts), 8), 2), [], []
-    for index, part in enumerate(parts):
-        tile = np.asarray(part.colours).mean(0).astype(np.uint8)[None, None] if part.texture is None else part.texture
-        tiles.append(np.asarray(PIL.Image.fromarray(tile).resize((side, side))))
-        uv = np.full((len(part.vertices), 2), 0.5) if part.uv is None else part.uv.clip(0.002, 0.998)
-        uvs.append((uv + np.array([index, 0])) / [len(parts), 1])
-    return attrs.evolve(whole, uv=np.vstack(uvs), texture=np.hstack(tiles))
+    grey = [np.full((len(part.vertices), 3), UNPAINTED, np.uint8) for part in parts]
+    colours = np.vstack([grey[index] if part.colours is None else part.colours for index, part in enumerate(parts)])
+    printed = {index: part for index, part in enumerate(parts) if part.texture is not None}
+    if not printed:
+        return attrs.evolve(whole, colours=_varied(colours))
+    texture, placed = atlas(*zip(*((part.texture, part.uv) for part in printed.values()), strict=True))
+    uv = np.full((len(colours), 2), np.nan)
+    for index, own in zip(printed, placed, strict=True):
+        uv[starts[index] : starts[index + 1]] = own
+    return attrs.evolve(whole, colours=None if len(printed) == len(parts) else colours, uv=uv, texture=texture)
 
 
 def _varied(colours: Image | None) -> Image | None:

@@ -13,6 +13,7 @@ import attrs
 import cattrs
 from natsort import natsorted
 
+from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 
 FORMAT = 1
@@ -86,7 +87,7 @@ def parsed_entry(stored: Any) -> Entry:
 def read_index(library: Path) -> tuple[Entry, ...] | None:
     """None where there is no library."""
     try:
-        stored = json.loads((library / INDEX).read_bytes())
+        stored = parse_json((library / INDEX).read_bytes())
         if stored["format"] > FORMAT:
             raise NextviewError(
                 f"the library {library} has format {stored['format']}, and this nextview reads up to {FORMAT}; "

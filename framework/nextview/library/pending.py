@@ -11,6 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
+from nextview.base.documents import parse_json
 from nextview.library.index import ID_GLOB, RECORD, folder_of
 from nextview.library.leases import live_leases
 
@@ -49,7 +50,7 @@ def settle(library: Path, listed: Collection[str]) -> None:
 def _readers(path: Path, live: set[str]) -> set[str]:
     """The leases that there were when the entry left the index. Later snapshots do not have it."""
     try:
-        return set(json.loads(path.read_bytes()))
+        return set(parse_json(path.read_bytes()))
     except ValueError:
         path.write_text(json.dumps(sorted(live)))
         return live

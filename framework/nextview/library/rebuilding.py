@@ -9,6 +9,7 @@ from pathlib import Path
 import attrs
 import cattrs
 
+from nextview.base.documents import parse_json
 from nextview.library import index, pending
 from nextview.library.file_names import EMPTY_TABLE, MASK
 from nextview.library.sources import MAX_NAME
@@ -75,7 +76,7 @@ def _salvaged(path: Path) -> tuple[dict[str, Entry], list[str]]:
 
 def _recorded(folder: Path) -> Entry | None:
     try:
-        return attrs.evolve(index.parsed_entry(json.loads((folder / index.RECORD).read_bytes())), id=folder.name)
+        return attrs.evolve(index.parsed_entry(parse_json((folder / index.RECORD).read_bytes())), id=folder.name)
     except (OSError, ValueError, TypeError, cattrs.BaseValidationError):
         return None
 

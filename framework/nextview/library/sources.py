@@ -10,7 +10,7 @@ from nextview.base.arrays import Floats
 from nextview.base.errors import NextviewError
 from nextview.core.messages import normal_name
 from nextview.core.views import Frame
-from nextview.geometry.surfaces import SUFFIXES, Surface, cleaned, read_surface
+from nextview.geometry.surfaces import STEP, SUFFIXES, Surface, cleaned, read_surface
 from nextview.library import file_names
 
 MAX_NAME = 100
@@ -56,6 +56,7 @@ class Source:
     def surface_m(self, units: str | None = None) -> tuple[Surface | None, str | None]:
         """Its mesh or cloud, cleaned and in metres, and a note for the user if the unit had to be inferred."""
         if isinstance(self.surface, Path):
+            units = "m" if self.surface.suffix.lower() in STEP else units
             return cleaned(read_surface(self.surface), self.surface).in_metres(units, self.surface)
         return (None, None) if self.surface is None else cleaned(self.surface, self.name).in_metres("m", self.name)
 

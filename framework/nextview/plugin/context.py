@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import attrs
 
-from nextview.base.errors import NextviewError, PluginError, SceneChanged
+from nextview.base.errors import NextviewError, PluginError, SceneChanged, cause_of
 from nextview.base.images import read_image
 from nextview.core.belief import UNKNOWN
 from nextview.core.contracts import Extractor, Matcher, State
@@ -31,7 +31,7 @@ def call(plugin: Plugin, function: Callable[..., T], *arguments: object, passing
     except (NextviewError, passing):
         raise
     except FAILURES as error:
-        raise PluginError(f"{plugin} failed: {error!r}") from error
+        raise PluginError(f"{plugin} failed: {cause_of(error)}") from error
 
 
 @attrs.frozen(eq=False)

@@ -1,13 +1,13 @@
 """Turns a method's name, and a user's changes to it, into plugins with validated settings."""
 
 import json
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from nextview.base.documents import parse_toml
 from nextview.base.errors import NextviewError
 from nextview.base.settings import unknown_name
 from nextview.plugin.registry import Kind, Method, Plugin, Registry
@@ -121,6 +121,6 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def _value(text: str) -> Any:
     """TOML, or else plain text."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        return parse_toml(f"value = {text}")["value"]
+    except ValueError:
         return text.strip()

@@ -14,7 +14,7 @@ import attrs
 import pluggy
 from attrs.validators import deep_iterable, in_, instance_of
 
-from nextview.base.errors import NextviewError, PluginError
+from nextview.base.errors import NextviewError, PluginError, cause_of
 from nextview.base.logs import get_logger
 from nextview.base.settings import NoSettings, structure, unknown_name
 
@@ -90,7 +90,7 @@ class Plugin:
         except NextviewError:
             raise
         except FAILURES as error:
-            raise PluginError(f"{self} failed to start: {error!r}") from error
+            raise PluginError(f"{self} failed to start: {cause_of(error)}") from error
 
     def _load(self, target: Any) -> Any:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nextview.base.arrays import Floats, Image
+from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.images import encode_image, read_image
 
@@ -37,7 +38,7 @@ class Calibration:
             return cls()
         empty = read_image(folder / _EMPTY) if (folder / _EMPTY).exists() else None
         try:
-            loaded = cls(**json.loads((folder / _FILE).read_bytes()), empty_table=empty)
+            loaded = cls(**parse_json((folder / _FILE).read_bytes()), empty_table=empty)
             matrices = (loaded.intrinsics, 3), (loaded.world_from_camera, 4), (loaded.flange_from_camera, 4)
             if any(m is not None and (m.shape != (n, n) or not np.isfinite(m).all()) for m, n in matrices):
                 raise ValueError("a matrix has the wrong shape")

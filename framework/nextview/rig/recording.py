@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import PIL.Image
 
+from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError, Refused
 from nextview.base.images import encode_image, read_image
 from nextview.base.settings import structure
@@ -95,7 +96,7 @@ class RecordedRun:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         try:
-            stored = json.loads((folder / RUN_FILE).read_bytes())
+            stored = parse_json((folder / RUN_FILE).read_bytes())
             if stored["format"] > _FORMAT:
                 raise NextviewError(f"{folder} was recorded by a later nextview; upgrade nextview")
             setup, layout, empty = stored["setup"], stored["setup"]["layout"], folder / f"{EMPTY_TABLE}.png"
@@ -107,7 +108,7 @@ class RecordedRun:
                 _Move(_viewpoint(move["goal"]), move["reached"] and _viewpoint(move["reached"]), move["frame"])
                 for move in stored["moves"]
             ]
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise NextviewError(f"{folder / RUN_FILE} is damaged: {error!r}") from None
         self.rewind()
 
