@@ -82,7 +82,7 @@ def atlas(textures: Sequence[Image], uvs: Sequence[Floats]) -> tuple[Image, list
         repeats = np.maximum(np.ceil(uv.max(0) - _MARGIN) - first, 1)
         across, down = np.minimum(repeats, side).astype(int).tolist()
         once = PIL.Image.fromarray(texture).resize((-(-side // across), -(-side // down)))
-        tiles.append(np.asarray(PIL.Image.fromarray(np.tile(once, (down, across, 1))).resize((side, side))))
+        tiles.append(np.asarray(PIL.Image.fromarray(np.tile(np.asarray(once), (down, across, 1))).resize((side, side))))
         within = ((uv - first) / repeats).clip(_MARGIN, 1 - _MARGIN)
         placed.append((within + np.array([index, 0])) / [len(textures), 1])
     return np.hstack(tiles), placed
