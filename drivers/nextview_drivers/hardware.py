@@ -8,6 +8,8 @@ from nextview import DeviceError, Plugin, Role, hookimpl
 
 _DRIVERS: list[tuple[Literal["camera", "positioner"], str, str, str]] = [
     ("camera", "usb", "Usb", "A UVC camera, through OpenCV."),
+    ("camera", "network", "Network", "An IP camera, an ESP32-CAM or a phone: RTSP, or MJPEG over HTTP."),
+    ("camera", "picamera", "Picamera", "A Raspberry Pi's own camera, through Picamera2."),
     ("camera", "gige", "Gige", "A GigE Vision camera, by software trigger."),
     ("camera", "realsense", "RealSense", "A RealSense's colour and aligned depth, or a recording of them."),
     ("camera", "kinect", "Kinect", "A Kinect v1, through libfreenect."),
