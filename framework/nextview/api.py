@@ -23,7 +23,8 @@ def identify(
 
     For many runs, pass a `Recogniser`, which holds a library and a method ready.
     """
-    return asyncio.run(aidentify(library, source, method, request, on_view))
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # for an `mqtt` positioner on Windows
+        return runner.run(aidentify(library, source, method, request, on_view))
 
 
 async def aidentify(

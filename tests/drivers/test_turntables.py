@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextview import DeviceError, DriverContext, Refused, wrap_deg
+from nextview import DeviceError, DriverContext, NextviewError, Refused, wrap_deg
 from nextview.rig import Alarm, Calibration
 from nextview.testing.devices import PositionerSuite
 from support.turntables import BOARDS, build, connect, go, moving
 
-pytest.importorskip("serialx")
+serialx = pytest.importorskip("serialx")
 __all__ = ["connect"]
 
 
@@ -204,6 +204,29 @@ async def test_a_person_is_asked_only_when_the_table_must_turn():
     table = build("manual", DriverContext("bench", ask), settle_s=0)
     assert [await go(table, angle) for angle in (0, 90, 90, 330)] == [0, 90, 90, 330]
     assert asked == ["Turn the table to 90: 90 degrees anticlockwise.", "Turn the table to 330: 120 degrees clockwise."]
+
+
+async def test_an_unanswered_prompt_is_said_to_be_one():
+    table = build("manual", DriverContext("bench", lambda _: asyncio.Event().wait()), settle_s=0, patience_s=1)
+    with pytest.raises(NextviewError, match="nobody answered the prompt") as raised:
+        await go(table, 90)
+    assert not isinstance(raised.value, DeviceError)
+
+
+async def test_the_port_is_opened_on_the_systems_default_kind_of_loop_as_windows_demands(connect, monkeypatch):
+    class Proactor(asyncio.SelectorEventLoop):
+        pass
+
+    async def windows_open(port):
+        if not isinstance(asyncio.get_running_loop(), Proactor):
+            raise RuntimeError("Win32SerialTransport requires ProactorEventLoop")
+        await usual_open(port)
+
+    usual_open = serialx.AsyncSerial.open
+    monkeypatch.setattr(asyncio, "new_event_loop", Proactor)
+    monkeypatch.setattr(serialx.AsyncSerial, "open", windows_open)
+    _, table = await connect()
+    assert await go(table, 20) == pytest.approx(20, abs=0.1)
 
 
 @given(st.floats(-400, 0), st.floats(0, 400), st.floats(0, 10), st.sampled_from([10, 20, 45]))

@@ -6,7 +6,6 @@ import contextlib
 import errno
 import time
 from collections.abc import Callable
-from typing import Any
 
 import attrs
 
@@ -14,6 +13,7 @@ from nextview import DeviceError, DriverContext, Viewpoint, setting
 from nextview.rig import Alarm
 from nextview_drivers.hardware import sdk
 from nextview_drivers.positioners.position_file import Position, PositionFile
+from nextview_drivers.positioners.serial_port import SerialPort
 from nextview_drivers.positioners.turntable import TableSettings, Turntable
 
 HOLD, RESET = b"!", b"\x18"
@@ -62,7 +62,7 @@ class Controller(Turntable):
         self.in_motion = False
         self.adrift = False  # a halt left it somewhere short of its goal, and the controller does not say where
         self._file = PositionFile(context.state and context.state / f"{context.rig}.position")
-        self._port: Any = None
+        self._port: SerialPort | None = None
         self._broken: str | None = "is not open"
         self._heard = asyncio.Event()
         self._braking: asyncio.Task[None] | None = None
@@ -96,7 +96,7 @@ class Controller(Turntable):
         return 2 * min(self.speed_deg_s / self.acceleration_deg_s2, self.travel_s(360) / 2)  # for braking
 
     async def open(self) -> None:
-        port = self._serialx.async_serial_for_url(self._name, baudrate=self._baud)
+        port = SerialPort(self._serialx, self._name, self._baud)
         try:
             await port.open()
         except OSError as error:
@@ -125,8 +125,7 @@ class Controller(Turntable):
             for task in filter(None, (self._reader, self._braking)):
                 task.cancel()
             self._braking = None
-            with contextlib.suppress(OSError):
-                await port.close()
+            await port.close()
 
     async def move(self, viewpoint: Viewpoint) -> Viewpoint:
         await self.at_rest()
@@ -226,7 +225,8 @@ class Controller(Turntable):
 
     def write(self, data: bytes) -> None:
         self._raise_if_broken()
-        self._port.write_nowait(data)
+        assert self._port
+        self._port.write(data)
 
     async def within(self, limit_s: float, condition: Callable[[], object]) -> bool:
         """Wait for a line that makes the condition true."""
@@ -286,24 +286,27 @@ class Controller(Turntable):
         if self._broken:
             raise DeviceError(f"the controller on {self._name} {self._broken}")
 
-    async def _read(self, port: Any) -> None:
-        with contextlib.suppress(OSError, ValueError):  # ValueError: endless noise with no end of line
-            while data := await port.readline():
-                line = data.decode("ascii", "ignore").strip()
-                if line == "ok" or line.startswith("error"):
-                    self._replies.append(line)
-                elif line.startswith("ALARM"):
-                    self.lose(f"raised {line} ({_ALARMS[line]})" if line in _ALARMS else f"raised {line}")
-                elif self.BANNER in line and not line.startswith("["):
-                    self.banner = line[line.index(self.BANNER) :].partition(" [")[0]
-                    if self._prepared and not self._resetting:
-                        self.lose(self.lost or WAS_RESET)
-                    self._banners, self._resetting = self._banners + 1, False
-                else:
-                    self.hear(line)
+    async def _read(self, port: SerialPort) -> None:
+        with contextlib.suppress(OSError):
+            while lines := await port.lines():
+                for line in lines:
+                    self._take(line.decode("ascii", "ignore").strip())
                 self._announce()
         self._broken = "was unplugged; check its cable"
         self._announce()
+
+    def _take(self, line: str) -> None:
+        if line == "ok" or line.startswith("error"):
+            self._replies.append(line)
+        elif line.startswith("ALARM"):
+            self.lose(f"raised {line} ({_ALARMS[line]})" if line in _ALARMS else f"raised {line}")
+        elif self.BANNER in line and not line.startswith("["):
+            self.banner = line[line.index(self.BANNER) :].partition(" [")[0]
+            if self._prepared and not self._resetting:
+                self.lose(self.lost or WAS_RESET)
+            self._banners, self._resetting = self._banners + 1, False
+        else:
+            self.hear(line)
 
     def _announce(self) -> None:
         heard, self._heard = self._heard, asyncio.Event()

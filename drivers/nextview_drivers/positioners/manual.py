@@ -1,10 +1,11 @@
 """A person turns a lazy Susan when prompted."""
 
+import asyncio
 import math
 
 import attrs
 
-from nextview import DriverContext, setting
+from nextview import DriverContext, NextviewError, setting
 from nextview_drivers.positioners.turntable import TableSettings, Turntable
 
 _SPEED_DEG_S = 45.0
@@ -36,7 +37,11 @@ class Manual(Turntable):
         sign = math.copysign(1, self.scale)  # -1 where `calibrate` found the marks to run the other way
         turn_deg = round(goal_deg - self.at_deg)
         way = f": {abs(turn_deg)} degrees {'anticlockwise' if turn_deg > 0 else 'clockwise'}" if turn_deg else ""
-        await self._ask(f"Turn the table to {round(sign * goal_deg) % 360}{way}.")
+        try:
+            async with asyncio.timeout(self.patience_s):
+                await self._ask(f"Turn the table to {round(sign * goal_deg) % 360}{way}.")
+        except TimeoutError:
+            raise NextviewError(f"nobody answered the prompt to turn the table within {self.patience_s:g} s") from None
         self.at_deg = goal_deg
 
     async def halt(self) -> None:
