@@ -4,7 +4,7 @@ set -eu
 packages="mosquitto mosquitto-clients openssl chromium aravis-tools iproute2 libfreenect-dev libfreenect-bin
           libusb-1.0-0 libudev1 libegl1 libgl1 libgomp1 gcc git
           python3-gi gir1.2-gst-rtsp-server-1.0 gstreamer1.0-plugins-base gstreamer1.0-plugins-good
-          gstreamer1.0-plugins-ugly vlc-bin vlc-plugin-base"
+          gstreamer1.0-plugins-ugly vlc-bin vlc-plugin-base gnumeric"
 
 command -v apt-get >/dev/null || { echo "no apt here: tests that need these are skipped:" $packages; exit 0; }
 missing=$(for package in $packages; do

@@ -107,6 +107,6 @@ class Puppet(Client):
 
     def finish(self, *decisions, job="identify", **fields):
         self.runs.append(Done(None, self.run_name, job, self.decision().time, decisions, **fields))
-        self.say(topics.STATE, RigState("idle"))
+        self.say(topics.STATE, RigState("idle", showing=self.runs[-1].run))
         self.say(topics.DONE, self.runs[-1])
         self.say(topics.HISTORY, History(tuple(self.runs)))

@@ -84,4 +84,6 @@ def evaluate(
     widths = [max(map(len, column)) for column in zip(*((title, *cells) for title, cells in rows), strict=True)]
     for title, cells in rows:
         print(title.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+    if warning := table.unequal_terms(report):
+        print(warning)
     print(table.teaching_line(report), f"Wrote {out / 'report.html'} and report.json.")

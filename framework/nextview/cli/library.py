@@ -27,12 +27,12 @@ def library(
     Args:
         path: The library's folder.
         forget: An object to remove. May be repeated.
-        pose: With --forget, remove only this resting pose.
+        pose: With --forget, remove only this resting pose; "" is the one with no name.
         rebuild: Make library.json again from the stored objects, after it was damaged, lost or put back.
         draw: A folder that gets a picture of each object's photos, with what is taken for the object outlined.
         json: Print the list as JSON.
     """
-    if pose and not forget:
+    if pose is not None and not forget:
         raise NextviewError("--pose goes with --forget")
     notes = rebuilding.rebuild(path) if rebuild else []
     snapshot = teaching.forget(path, *forget, resting_pose=pose) if forget else Library.open(path)

@@ -66,6 +66,7 @@ class Jobs:
         await self.prepare()
         self._names()
         library, request, views = self._watcher.library, terms.over(self._config.identify), list[loop.Viewed]()
+        run.interest = tuple(request.interest or ())
 
         def on_view(viewed: loop.Viewed) -> None:
             views.append(viewed)

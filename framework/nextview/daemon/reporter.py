@@ -44,9 +44,12 @@ class Run:
     notes: tuple[str, ...] = ()
     recording: str | None = None
     error: str | None = None
+    interest: tuple[str, ...] = ()
 
     def done(self) -> m.Done:
-        return m.Done(self.id, self.name, self.job, now(), self.decisions, self.error, self.notes, self.recording)
+        return m.Done(
+            self.id, self.name, self.job, now(), self.decisions, self.error, self.notes, self.recording, self.interest
+        )
 
 
 class Reporter:
@@ -66,7 +69,7 @@ class Reporter:
         self._link.publish(topic, self._config.rig, value, key)
         return True
 
-    def info(self, names: tuple[str, ...], layout: Layout | None, extractors: tuple[str, ...]) -> None:
+    def info(self, names: tuple[str, ...], layout: Layout | None, extractors: tuple[str, ...], has_depth: bool) -> None:
         places = tuple(
             m.Place(
                 each.label, None if (pose := each.world_from_camera) is None else tuple(pose[:3, 3].round(4).tolist())
@@ -74,7 +77,7 @@ class Reporter:
             for each in (layout.viewpoints if layout else ())
         )
         config = self._config
-        info = m.Info(names, config.method, self._versions, places, config.hands_free.enabled, extractors)
+        info = m.Info(names, config.method, self._versions, places, config.hands_free.enabled, extractors, has_depth)
         self.say(topics.INFO, info)
 
     def health(self, device: str, error: NextviewError | None) -> None:
@@ -85,9 +88,9 @@ class Reporter:
         if self.say(topics.DEVICE, health, device) and (error or known):
             _log.error(str(error), device=device) if error else _log.info("recovered", device=device)
 
-    def state(self, run: Run | None, moving: bool, at: float | None, fault: str | None) -> None:
+    def state(self, run: Run | None, moving: bool, at: float | None, fault: str | None, showing: str | None) -> None:
         if run is None:
-            state = m.RigState("fault" if fault else "idle", moving, at=at, fault=fault)
+            state = m.RigState("fault" if fault else "idle", moving, at=at, fault=fault, showing=showing)
         else:
             tracks = tuple(run.tracks.values())
             state = m.RigState("busy", moving, run.name, run.id, run.job, run.progress, at, tracks, run.prompt, fault)

@@ -15,6 +15,7 @@ from nextview.config import RigFile
 from nextview.daemon.hands_free import hands_free_for
 from nextview.daemon.jobs import Jobs
 from nextview.daemon.journal import Journal
+from nextview.daemon.last_scene import LastScene
 from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.previews import Previews
 from nextview.daemon.recorder import Recorder
@@ -54,6 +55,7 @@ class Station:
         )
         self._runner = Runner(self.rig, self._reporter, self._ended)
         self._hands_free = hands_free_for(config, self.rig.calibration)
+        self._last_scene = LastScene(config.hands_free.changed_share)
         self.rig.on_change = self._report
         self._confirmed = asyncio.Event()
         self._started = self._online = False
@@ -129,6 +131,8 @@ class Station:
                 ticket.accept(self._start("identify", ticket, partial(jobs.identify, terms)))
             case "teach":
                 jobs.check_teach(terms)
+                if terms.showing not in (None, self._last_scene.run):
+                    raise NextviewError("the object on the table has changed since that run; look, and teach again")
                 ticket.accept(self._start("teach", ticket, partial(jobs.teach, terms)))
             case "forget":
                 self._start("forget", ticket, lambda _: jobs.forget(terms), late=True)
@@ -144,6 +148,8 @@ class Station:
         return run.name
 
     def _ended(self, run: Run) -> None:
+        if run.job == "identify":
+            self._last_scene.remember(run.name, self.rig.last_frame)
         if self._hands_free and run.job in ("identify", "teach"):
             self._hands_free.after_run()
         self._report()
@@ -175,6 +181,9 @@ class Station:
             with contextlib.suppress(NextviewError):
                 since_s, frame = runner.idle_since_s, await self.rig.glance()
                 undisturbed = self._online and not runner.run and since_s == runner.idle_since_s
+                if undisturbed:
+                    self._last_scene.see(frame)
+                    self._report()
                 if undisturbed and self._hands_free and self._hands_free.is_new(picture(frame), time.monotonic()):
                     self._start("identify", None, partial(self._jobs.identify, m.Identify()))
                 await self._previews.glimpse(frame)
@@ -218,9 +227,11 @@ class Station:
         errors["perception"] = self._watcher.error or self._worker.error
         for device, error in errors.items():
             self._reporter.health(device, error or (self._worker.damage if device == "perception" else None))
-        self._reporter.info(self._watcher.library.names, rig.layout, self._worker.extractors)
+        self._reporter.info(self._watcher.library.names, rig.layout, self._worker.extractors, rig.camera.has_depth)
         fault = "; ".join(str(error) for error in (*errors.values(), self.journal.error) if error) or self._runner.fault
-        self._reporter.state(self._runner.run, rig.moving, rig.at.label if rig.at else None, fault)
+        self._reporter.state(
+            self._runner.run, rig.moving, rig.at.label if rig.at else None, fault, self._last_scene.run
+        )
 
 
 async def _undying(chore: Callable[[], Awaitable[None]]) -> None:

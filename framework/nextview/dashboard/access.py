@@ -51,17 +51,19 @@ def guard(token: str | None, port: int) -> Middleware:
             if not _addressed_to_loopback(request):
                 raise web.HTTPForbidden(text="Open this dashboard as localhost, or give it a token.\n")
             return await handler(request)
-        if request.path == "/" and hmac.compare_digest(_digest(request.query.get("token", "").strip()), key):
-            welcome = web.Response(status=303, headers={"Location": "./"})  # takes the token out of the address bar
-            welcome.set_cookie(cookie, key, max_age=_COOKIE_S, httponly=True, samesite="Lax")
-            return welcome
+        if request.path == "/" and "token" in request.query:  # right or wrong, it leaves the address bar
+            right = hmac.compare_digest(_digest(request.query["token"].strip()), key)
+            onward = web.Response(status=303, headers={"Location": "./" if right else "./?refused"})
+            if right:
+                onward.set_cookie(cookie, key, max_age=_COOKIE_S, httponly=True, samesite="Lax")
+            return onward
         bearer = _digest(request.headers.get("Authorization", "").removeprefix("Bearer "))
         remembered = request.cookies.get(cookie, "").encode(errors="replace")
         if request.path in _PUBLIC or hmac.compare_digest(bearer, key) or hmac.compare_digest(remembered, key.encode()):
             return await handler(request)
         form = (STATIC / "token.html").read_text("utf-8")
         raise web.HTTPUnauthorized(
-            text=form.replace(" hidden>", ">") if "token" in request.query else form,
+            text=form.replace(" hidden>", ">") if "refused" in request.query else form,
             content_type="text/html",
             headers={"WWW-Authenticate": "Bearer"},
         )

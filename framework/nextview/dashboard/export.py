@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable
 
 import attrs
@@ -14,12 +15,22 @@ _FIRST = ("time", "source", "outcome", "object", "confidence", "yaw_deg")
 _OWN = (*_FIRST, *(name for name in attrs.fields_dict(RunDecision) if name not in (*_FIRST, "guess")))
 COLUMNS = (*_OWN, *(f"guess_{name}" for name in attrs.fields_dict(Guess)))
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some locales take the full-width forms too
+# The only words that a number, a date or a time may hold, for a spreadsheet.
+_MONTHS = "january february march april may june july august september october november december"
+_NUMBER_WORDS = {"e", "t", "a", "p", "am", "pm", "sept", *(month[:n] for month in _MONTHS.split() for n in (3, None))}
+
+
+def _would_change(text: str) -> bool:
+    """Whether a spreadsheet would take it for a formula or a value. Quotes do not stop that."""
+    text = text.strip().lower()
+    numeric = any(map(str.isdigit, text)) and _NUMBER_WORDS.issuperset(re.findall(r"[^\W\d]+", text))
+    return numeric or text in ("true", "false") or text.startswith((*_FORMULA_STARTS, "#", "'"))
 
 
 def _cell(value: object) -> object:
     if isinstance(value, tuple | dict):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+    if isinstance(value, str) and _would_change(value):
         return f"'{value}"
     return value
 

@@ -82,4 +82,7 @@ def matrix(confusion: Mapping[str, Any]) -> dict[str, Any]:
         if (p := rows[truth]["belief"].get(answer, 0)) >= 0.005
     ]
     margin = 12 + 6.3 * min(max(map(len, columns)), 26)
-    return {"rows": shown, "columns": columns, "cells": cells, "margin": margin, "left_out": len(rows) - len(shown)}
+    left_out = [
+        0 if truth.startswith(" ") else rows[truth]["belief"].get(truth, 0) for truth in rows if truth not in worst
+    ]
+    return {"rows": shown, "columns": columns, "cells": cells, "margin": margin, "left_out": left_out}

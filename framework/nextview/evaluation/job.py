@@ -67,6 +67,7 @@ def evaluate(
         trial = Trial(uuid.uuid4().hex, source, taught.path.resolve(), choices, request, registry)
         try:
             prepare_s = {label: _prepare_s(trial, listed[0], label) for label in choices}
+            own = {label: asyncio.run(trial.bench().ready(listed[0], label)).method.max_error for label in choices}
             by_episode = parallel_map(trial.run, listed, "Evaluating", worth=4)
         finally:
             trial.release()
@@ -82,6 +83,7 @@ def evaluate(
             "teaching": teaching,
             "methods": {
                 label: {"name": choice.name, "changes": choice.changes, "prepare_s": prepare_s[label]}
+                | {"max_error": request.max_error or own[label]}
                 | statistics.summary(runs[label])
                 for label, choice in choices.items()
             },

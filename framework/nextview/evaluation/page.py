@@ -70,6 +70,7 @@ def render(report: Mapping[str, Any], runs: Mapping[str, Sequence[Run]], library
         report=report,
         figures=list(table.figures(report)),
         differences=list(table.differences(report)),
+        unequal_terms=table.unequal_terms(report),
         teaching=table.teaching_line(report),
         charts=[chart for chart in _charts(report, runs) if any(chart.lines)],
         sections=sections,

@@ -22,6 +22,7 @@ def cell(estimate: Mapping[str, float], unit: str, sign: str = "") -> Cell:
 def figures(report: Mapping[str, Any]) -> Iterator[tuple[str, list[Cell]]]:
     """Each row's title, and a cell for each method."""
     methods = list(report["methods"].values())
+    yield "Run at max_error", [(f"{method['max_error']:g}", "") for method in methods]
     for name, measure in _shown(report).items():
         estimates = [method["measures"].get(name) for method in methods]
         if any(estimates):
@@ -43,7 +44,7 @@ def figures(report: Mapping[str, Any]) -> Iterator[tuple[str, list[Cell]]]:
         [("-" if (error := m["calibration"]["error"]) is None else f"{error:.3f}", "") for m in methods],
     )
     yield (
-        "Sum of the diagonal",
+        "Sum of the diagonal, of taught objects",
         [(f"{m['confusion']['diagonal_sum']:.2f}", f"of {m['confusion']['objects']}") for m in methods],
     )
     yield "Getting ready, once", [(f"{method['prepare_s']:.1f} s", "") for method in methods]
@@ -71,6 +72,13 @@ def _shown(report: Mapping[str, Any]) -> dict[str, Measure]:
     """`found` is left out where it only repeats `named`."""
     same = all(each["measures"].get("found") == each["measures"].get("named") for each in report["methods"].values())
     return {name: measure for name, measure in MEASURES.items() if name != "found" or not same}
+
+
+def unequal_terms(report: Mapping[str, Any]) -> str:
+    """A warning, if one is due."""
+    if len({method["max_error"] for method in report["methods"].values()}) == 1:
+        return ""
+    return "The methods ran at different max_errors, which trades views for errors; --max-error sets one for all."
 
 
 def teaching_line(report: Mapping[str, Any]) -> str:

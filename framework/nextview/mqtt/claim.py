@@ -11,7 +11,7 @@ from typing import Any
 import aiomqtt
 
 from nextview.mqtt import topics
-from nextview.mqtt.messages import Command
+from nextview.mqtt.messages import Ping
 
 _PING_S = 0.2
 _FEW_PINGS = 2
@@ -50,7 +50,7 @@ async def check_name(client: aiomqtt.Client, rig: str, *, held: bool, waited: bo
         listening = tasks.create_task(listen())
         await subscribe(client, [(each, 0) for each in (ping, response, status)])
         for count in range(1, _MANY_PINGS + 1):
-            await client.publish(ping, topics.PING.encode(Command(id=token)), topics.PING.qos)
+            await client.publish(ping, topics.PING.encode(Ping(id=token)), topics.PING.qos)
             await asyncio.sleep(_PING_S)
             patient = not held and (waited or status in heard)
             if response in heard or (ping in heard and count >= _FEW_PINGS and not patient):

@@ -27,6 +27,14 @@ class Command:
 
 
 @attrs.frozen(kw_only=True)
+class Ping(Command):
+    """The rig ignores these terms. A page sends them for a program that starts runs by itself, as `demo` does."""
+
+    hold: bool = setting(False, doc="A person is about to use the rig, so start no run for a while.")
+    interest: tuple[str, ...] | None = setting(None, doc="The objects that a person has ticked to look for.")
+
+
+@attrs.frozen(kw_only=True)
 class Identify(Request):
     """Terms that are left out come from the config's [identify]."""
 
@@ -36,11 +44,13 @@ class Identify(Request):
 @attrs.frozen(kw_only=True)
 class Forget(Command):
     name: str = setting(doc="The object's name.")
-    pose: str | None = setting(None, doc="The name of one resting pose, for an object that can lie in several ways.")
+    pose: str | None = setting(None, doc="Only this resting pose; empty text for the one that has no name.")
 
 
 @attrs.frozen(kw_only=True)
-class Teach(Forget):
+class Teach(Command):
+    name: str = setting(doc="The object's name.")
+    pose: str | None = setting(None, doc="The name of one resting pose, for an object that can lie in several ways.")
     replace: bool = setting(False, doc="Overwrite the object if the library has it.")
     reference_yaw_deg: float = setting(
         0.0, doc="How far into the spin the object shows the side that becomes its yaw 0.", low=-360, high=360
@@ -48,6 +58,7 @@ class Teach(Forget):
     roi: tuple[float, float, float, float] | None = setting(
         None, doc="The part of the frame that the object stays in: left, top, right and bottom, as fractions."
     )
+    showing: str | None = setting(None, doc="Refuse unless the `state`'s `showing` is still this run.")
 
 
 @attrs.frozen(kw_only=True)
@@ -94,6 +105,7 @@ class Done:
     error: str | None = setting(None, doc="Why the run failed or was cut short; left out if it was not.")
     notes: tuple[str, ...] = setting((), doc="For `teach`, advice on the new object.")
     recording: str | None = setting(None, doc="The folder's name, if the run was recorded.")
+    interest: tuple[str, ...] = setting((), doc="For `identify`, the objects that were sought, if any were named.")
 
 
 @attrs.frozen
@@ -119,6 +131,7 @@ class RigState:
     tracks: tuple[RunBelief, ...] = setting((), doc="The present run's latest belief for each track.")
     prompt: Prompt | None = setting(None, doc="What the rig is waiting for a person to do.")
     fault: str | None = setting(None, doc="What is wrong.")
+    showing: str | None = setting(None, doc="Between runs: the last `identify`, while its scene is unchanged.")
 
 
 @attrs.frozen
@@ -137,6 +150,7 @@ class Info:
     viewpoints: tuple[Place, ...] = setting((), doc="Where the rig can look from, once it is known.")
     hands_free: bool = setting(False, doc="Whether placing an object starts a run.")
     extractors: tuple[str, ...] = setting((), doc="The extractors that really run. None while the library is empty.")
+    has_depth: bool = setting(False, doc="Whether the camera gives depth.")
 
 
 @attrs.frozen

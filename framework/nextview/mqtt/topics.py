@@ -88,7 +88,7 @@ TEACH = _request("teach", m.Teach, "Spin the object that is on the rig, and add 
 FORGET = _request("forget", m.Forget, "Remove an object. The response comes when it is gone.")
 CONFIRM = _request("confirm", m.Confirm, "Say that what the state's prompt asks for is done.")
 UNLOCK = _request("unlock", m.Command, "Clear the controller's alarm, and home the table if it has a switch.")
-PING = _request("ping", m.Command, "Only answer. A daemon sends it to learn whether its name is in use.")
+PING = _request("ping", m.Ping, "Only answer. A daemon sends it to learn whether its name is in use.")
 THUMBNAILS = _request("thumbnails", m.Thumbnails, "Ask for `image/entry/ID`. A busy rig answers too.")
 
 MOVE = Topic("positioner/move", m.Goal, "For the `mqtt` positioner's device: go here, and reply.")

@@ -89,7 +89,7 @@ def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
 
 
 def forget(library: str | Path, *names: str, resting_pose: str | None = None) -> Library:
-    """Remove objects, or only one resting pose of each."""
+    """Remove objects, or only one resting pose of each. Empty text means the pose that has no name."""
     Library.open(library)  # which must exist
     resting_pose = resting_pose and checked_name(resting_pose)
     with Library.changing(library) as change:
@@ -97,11 +97,11 @@ def forget(library: str | Path, *names: str, resting_pose: str | None = None) ->
             entries = [entry for entry in change.entries if entry.name == name]
             if not entries:
                 raise unknown_name("object", name, {entry.name for entry in change.entries})
-            poses = [entry.resting_pose for entry in entries if entry.resting_pose]
+            poses = [entry.resting_pose or "" for entry in entries]
             if resting_pose is not None and resting_pose not in poses:
-                raise unknown_name(f"resting pose of {name}", resting_pose, poses)
+                raise unknown_name(f"resting pose of {name}", resting_pose, filter(None, poses))
             for entry in entries:
-                if resting_pose in (None, entry.resting_pose):
+                if resting_pose in (None, entry.resting_pose or ""):
                     change.entries.remove(entry)
     return Library.open(library)
 

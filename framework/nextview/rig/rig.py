@@ -16,7 +16,7 @@ from nextview.plugin import checks
 from nextview.plugin.registry import FAILURES, Registry
 from nextview.rig.calibration import Calibration
 from nextview.rig.checked_camera import CheckedCamera
-from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner
+from nextview.rig.devices import Camera, DriverContext, Mounted, Positioner, Simulated
 from nextview.rig.guard import Guard, Timeouts
 
 _HALT_S = 3.0
@@ -63,6 +63,7 @@ class Rig:
         self.moves: list[tuple[Viewpoint, Viewpoint | None]] = []  # its goals, each with what was reached
         self._first_layout: Layout | None = None
         self._longest_move_s = 0.0
+        self._keeps_scene = False  # so that what has just been taught can be identified
 
     @classmethod
     def replaying(cls, recording: str | Path, registry: Registry | None = None) -> Self:
@@ -80,6 +81,10 @@ class Rig:
     def layout(self) -> Layout | None:
         """The viewpoints, once they are known."""
         return self.setup.layout if self.setup else self._first_layout
+
+    @property
+    def last_frame(self) -> Frame | None:
+        return self._eye.last
 
     async def __aenter__(self) -> Self:
         try:
@@ -114,10 +119,11 @@ class Rig:
         await asyncio.gather(*(guard.close() for guard in self.guards if guard.is_open))
 
     async def begin(self, *, same_scene: bool = False) -> Setup:
-        """Get ready for a run. With `same_scene`, a simulator keeps the object that it last showed."""
+        """Get ready for a run. With `same_scene`, a simulator keeps its object for this run and for the next."""
         self.moves = []
         await self.open()
-        if self._mounted and same_scene and self.setup:
+        kept, self._keeps_scene = self._keeps_scene, same_scene and isinstance(self.camera, Simulated)
+        if self._mounted and (same_scene or kept) and self.setup:
             setup = self.setup
         elif self._mounted:
             setup = await self._mounted.next_scene()

@@ -209,10 +209,13 @@ def test_monitor_without_a_broker_is_one_line(tmp_path):
 
 
 def test_two_demos_at_once_each_show_their_episodes(tmp_path):
+    web_port, mqtt_port = free_port(), free_port()
     with (
-        Command(tmp_path, "demo", "--episodes", 2) as text,
+        Command(tmp_path, "demo", "--episodes", 2, "--web-port", web_port, "--mqtt-port", mqtt_port) as text,
         Command(tmp_path, "demo", "--episodes", 2, "--json") as lines,
     ):
         assert (text.wait(), lines.wait()) == (0, 0), text.err + lines.err
     assert text.out.count("view 1 at") == text.out.count("truth:") == 2
     assert [json.loads(line)["source"] for line in lines.out.splitlines()] == ["demo", "demo"]
+    assert f":{web_port}/" in text.err and f":{mqtt_port}" in text.err
+    assert len(json.loads(lines.out.splitlines()[0])["views"]) > 1, "the first object's telling side faces away"

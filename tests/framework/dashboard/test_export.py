@@ -1,6 +1,10 @@
 import csv
 import io
+import shutil
+import subprocess
+from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,3 +38,15 @@ def test_a_guess_has_columns_of_its_own_and_is_no_formula():
 def test_numbers_and_plain_names_are_unchanged():
     [row] = exported("Größe 5-b")
     assert (row["object"], row["table_deg"], row["views"], row["yaw_deg"]) == ("Größe 5-b", "-20.0", "[0, 120]", "")
+
+
+def test_part_numbers_stay_text_in_a_real_spreadsheet(tmp_path):
+    if not shutil.which("ssconvert"):
+        pytest.skip("Gnumeric is not installed")
+    names = ["007", "12E3", "1-2", "3/4", "MAR1", "5%", "$5", "1:30", "TRUE", "#N/A", "1,000", "=1+1", "M6", "'a"]
+    decisions = [RunDecision("rig", 0, "identified", name, 0.99, run="r", id=None, time="t") for name in names]
+    (tmp_path / "a.csv").write_bytes(as_csv(decisions))
+    convert = ["ssconvert", "--export-type", "Gnumeric_XmlIO:sax:0", tmp_path / "a.csv", tmp_path / "a.xml"]
+    subprocess.run(convert, check=True, capture_output=True)
+    cells = [cell for cell in ElementTree.parse(tmp_path / "a.xml").iterfind(".//{*}Cell") if cell.get("Col") == "3"]
+    assert [(cell.get("ValueType"), cell.text) for cell in cells[1:]] == [("60", name) for name in names]  # 60 is text

@@ -260,6 +260,7 @@ def test_a_token_is_asked_for_once_and_again_when_it_changes(rig, monitor, visit
     page.get_by_label("Token").fill("a guess")
     button(page, "Open").click()
     expect(page.get_by_role("alert")).to_have_text("That is not the token.")
+    assert "guess" not in page.url
     page.get_by_label("Token").fill("the first token")
     button(page, "Open").click()
     headline(page).to_have_text("Ready")

@@ -9,6 +9,7 @@ import pytest
 import nextview
 from nextview import MethodChoice, NextviewError, Request
 from nextview.cli import main
+from nextview.evaluation import table
 from nextview_drivers.sim import SimSettings, Turntable
 from support.clusters import two_workers
 
@@ -73,6 +74,7 @@ def test_the_report_holds_the_figures_that_the_recordings_imply(out):
     assert method["errors"]["yaw_error_deg"]["median"] == (3 + 25) / 2
     assert method["by_views"] == {"leading": [1, 1], "named": [0, 1]}
     assert method["confusion"]["diagonal_sum"] == pytest.approx(2 * 0.9)
+    assert method["max_error"] == 0.2
     assert method["confusion"]["rows"][" unknown"]["answers"] == {MARKUP: 1}
     assert method["calibration"]["error"] == pytest.approx(0.9 - 2 / 3)
     views = report["paired"]["binary-a likelihood.p_c=0.75"]["measures"]["views"]
@@ -80,6 +82,15 @@ def test_the_report_holds_the_figures_that_the_recordings_imply(out):
     assert len(report["episodes"]) == 6
     assert all(row["rig_s"] == pytest.approx(row["move_s"] + row["compute_s"], abs=1e-3) for row in report["episodes"])
     assert report["teaching"]["photos"] == 8
+
+
+@pytest.mark.parametrize("max_error", [None, 0.1])
+def test_the_report_says_if_the_methods_ran_at_different_max_errors(out, max_error):
+    report = json.loads((out / "report.json").read_bytes())
+    for own, method in zip((0.01, 0.2), report["methods"].values(), strict=True):
+        method["max_error"] = max_error or own
+    assert ("different max_errors" in table.unequal_terms(report)) == (max_error is None)
+    assert [value for value, _ in next(table.figures(report))[1]] == (["0.1"] * 2 if max_error else ["0.01", "0.2"])
 
 
 def test_the_page_loads_nothing_keeps_names_as_text_and_pictures_each_failure(out):
@@ -100,6 +111,9 @@ def test_the_page_loads_nothing_keeps_names_as_text_and_pictures_each_failure(ou
             assert page.locator(".failure").count() == 2
             assert f"a stranger → {MARKUP}" in page.locator(".failure").first.text_content()
             assert page.locator(".failure use").first.evaluate("use => use.getBBox().width") == 4
+            for matrix in page.locator("details:has(svg[aria-label='Confusion matrix'])").all():
+                blue = [float(cell.split()[-1]) for cell in matrix.locator("rect[fill*=blue]").all_text_contents()]
+                assert f"sums to {sum(blue):.2f} of" in matrix.locator("summary").text_content()
             assert page.locator(".charts svg").count() == 6
             assert page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -73,6 +73,8 @@ def test_forgetting_one_pose_or_the_whole_object(library, tmp_path):
     with pytest.raises(NextviewError, match="did you mean 'red'"):
         nextview.forget(library, "redd", "red")
     assert [entry.resting_pose for entry in nextview.forget(library, "red", resting_pose="side").entries] == [None]
+    nextview.teach(library, tmp_path / "side", name="red", resting_pose="side")
+    assert [entry.resting_pose for entry in nextview.forget(library, "red", resting_pose="").entries] == ["side"]
     assert not nextview.forget(library, "red").entries
     assert not [*library.glob("objects/*"), *library.glob("cache/*")]
 

@@ -118,3 +118,29 @@ def test_the_offset_from_the_axis_is_measured_from_the_outline():
         views.append((nextview.Viewpoint(0, angle_deg), nextview.Frame(image, None, intrinsics)))
     assert offset_m(setup, views[:1]) == pytest.approx((0.03, -0.02), abs=0.004)
     assert offset_m(setup, views) == pytest.approx((0.03, -0.02), abs=0.002)
+
+
+def test_an_object_that_was_swapped_is_not_taught_as_the_last_runs(bench, mosquitto, client):
+    def showing():
+        return client.all("state")[-1]["showing"]
+
+    with serving(bench.config(mqtt={"url": mosquitto.url})):
+        client.online()
+        run = client.run(max_views=1)["run"]
+        client.wait("image/live")
+        assert showing() == run
+        bench.on_table = "soup"
+        eventually(lambda: showing() is None, "the swap to be seen")
+        assert "has changed" in client.ask("teach", name="new", showing=run)["error"]
+        bench.on_table = "peas"
+        eventually(lambda: showing() == run, "the object to be back")
+
+
+async def test_a_simulator_shows_what_was_taught_for_one_more_run():
+    plugin = Registry.installed().plugin("camera", "sim")
+    camera, scenes = plugin.build(plugin.configure({"count": 3, "occluders": 0}), DriverContext("sim")), []
+    async with Rig("sim", camera) as rig:
+        for teaching in (False, True, False, False):
+            await rig.begin(same_scene=teaching)
+            scenes.append(camera.truth())
+    assert scenes[0] == scenes[1] == scenes[2] != scenes[3]

@@ -22,7 +22,8 @@ function candidates(columns) {
 const chanceIn = (column, { key }) => column.find((each) => each.key === key)?.chance ?? null;
 
 /** All that is known of a run that ended before the server joined the broker. */
-function fromDecision({ candidates: objects, outcome, confidence }) {
+function fromDecision({ candidates, object, outcome, confidence }) {
+  const objects = object == null ? candidates : { [object]: confidence, ...candidates };
   const others = { [outcome]: confidence };
   return chances({ objects, ...others }).filter((each) => each.chance != null);
 }

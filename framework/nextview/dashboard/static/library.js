@@ -6,6 +6,7 @@ import { byName, count, withPose } from "./words.js";
 const TILES = 48;
 const SEARCH_FROM = 13;
 const NOTES = 3;
+const FIND = "Find an object";
 
 function tile(entry, rig, warned, free, interest, act) {
   const name = withPose(entry.name, entry.resting_pose);
@@ -56,7 +57,8 @@ export const library = remembered((listing, name, online, free, search, interest
     [
       h("p", count(new Set(entries.map((entry) => entry.name)).size, "object")),
       searchable &&
-        h("input", { type: "search", placeholder: "Find an object", "aria-label": "Find an object", oninput }),
+        // With its value, or a box that is drawn anew would look empty and still filter.
+        h("input", { type: "search", value: search, placeholder: FIND, "aria-label": FIND, oninput }),
     ],
     advice(notes.filter((note) => !note.objects.length || note.objects.some(matches))),
     tiles.length

@@ -3,11 +3,13 @@
 import { Connection } from "./connection.js";
 import { patch } from "./dom.js";
 import { outageOf, page } from "./page.js";
+import { searches } from "./run.js";
 import { headline } from "./verdict.js";
 import { sentence, withPose } from "./words.js";
 
 const TOAST_MS = 8000;
 const QUIET_MS = 1500; // nobody reads a prompt and turns a table in less
+const HOLD_MS = 5000;
 const NO_CHOICES = { live: false, bare: false, search: "", interest: [], armed: null };
 
 const byId = (id) => document.getElementById(id);
@@ -21,6 +23,30 @@ function toast(text) {
   byId("toast").textContent = text;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (byId("toast").textContent = ""), TOAST_MS);
+}
+
+/** The ticks outlast a reload. A browser may forbid storage, and they then last as long as the page. */
+function storedInterest(names) {
+  const key = `interest:${chosen}`;
+  try {
+    if (names) localStorage.setItem(key, JSON.stringify(names));
+    return [...JSON.parse(localStorage.getItem(key) ?? "[]")];
+  } catch {
+    return names ?? [];
+  }
+}
+
+/** The ticked objects that the rig has, if it offers ticks. */
+function interest() {
+  const rig = connection.rigs.get(chosen);
+  return rig && searches(rig) ? choices.interest.filter((name) => rig.info?.objects.includes(name)) : [];
+}
+
+/** Tells a program that starts runs by itself, such as the demo, what this person is doing. */
+function announce(changed = false) {
+  const hold = Boolean(document.querySelector("dialog[open], .teach-it:focus-within"));
+  const ticks = changed || interest().length ? { interest: interest() } : {};
+  if (connection.head && (hold || ticks.interest)) connection.request(chosen, "ping", { hold, ...ticks });
 }
 
 const closeDialogs = () => document.querySelectorAll("dialog[open]").forEach((dialog) => dialog.close());
@@ -56,24 +82,27 @@ const act = {
   },
   stop: () => act.request("stop"),
   identify() {
-    const interest = choices.interest.filter((name) => connection.rigs.get(chosen).info?.objects.includes(name));
-    act.request("identify", interest.length ? { interest } : {});
+    act.request("identify", interest().length ? { interest: interest() } : {});
   },
   teach() {
-    openDialog("teach", ({ name, pose, replace }) => ({
-      name: name.value,
-      pose: pose.value.trim() || null,
-      replace: replace.checked,
-    }));
+    // Before a real camera, the person may put the object down with the dialog open. A simulator's must not change.
+    const showingNow = (rig = connection.rigs.get(chosen)) => (rig.live ? null : rig.summary.state?.showing);
+    let seen = showingNow();
+    openDialog("teach", ({ name, pose, replace }) => {
+      const showing = seen;
+      seen = showingNow(); // a refusal has told them
+      return { name: name.value, pose: pose.value.trim() || null, replace: replace.checked, showing };
+    });
   },
   forget({ name, resting_pose: pose }) {
     const poses = connection.rigs.get(chosen).library.entries.filter((entry) => entry.name === name).length;
-    byId("forget").querySelector("bdi").textContent = withPose(name, pose ?? (poses > 1 && "every resting pose"));
-    openDialog("forget", () => ({ name, pose }));
+    byId("forget").querySelector("bdi").textContent = withPose(name, pose ?? (poses > 1 && "only its unnamed pose"));
+    openDialog("forget", () => ({ name, pose: pose ?? "" }));
   },
   want(name) {
     const others = choices.interest.filter((each) => each !== name);
-    act.choose({ interest: choices.interest.includes(name) ? others : [...others, name] });
+    act.choose({ interest: storedInterest(choices.interest.includes(name) ? others : [...others, name]) });
+    announce(true);
   },
   choose(changes) {
     choices = { ...choices, ...changes };
@@ -87,8 +116,10 @@ function follow() {
     history.replaceState(null, "", `#${new URLSearchParams({ rig: [...connection.rigs.keys()][0] })}`);
   } else if (!location.hash && connection.rigs.size) history.replaceState(null, "", "#all");
   const named = new URLSearchParams(location.hash.slice(1)).get("rig");
-  if (named !== chosen) choices = NO_CHOICES;
-  chosen = named;
+  if (named !== chosen) {
+    chosen = named;
+    choices = { ...NO_CHOICES, interest: storedInterest() };
+  }
   connection.watch(chosen);
 }
 
@@ -121,6 +152,8 @@ addEventListener("hashchange", () => {
   closeDialogs(); // each belongs to one rig
   draw();
 });
+addEventListener("focusin", ({ target }) => target.closest("dialog, .teach-it") && announce());
+setInterval(() => announce(), HOLD_MS);
 addEventListener("click", () => (pressedAt = performance.now()));
 addEventListener("keydown", (event) => {
   if (event.key === "Enter") pressedAt = performance.now();
@@ -130,4 +163,5 @@ addEventListener("keydown", (event) => {
     closeDialogs();
   }
 });
+if (location.search) history.replaceState(null, "", `./${location.hash}`); // it may hold a token
 draw();

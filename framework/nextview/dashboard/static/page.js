@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { library } from "./library.js";
 import { camera, match } from "./pictures.js";
 import { ring } from "./ring.js";
-import { presentRun } from "./run.js";
+import { presentRun, searches } from "./run.js";
 import { objects, scene } from "./scene.js";
 import { csvLink, devices, recent } from "./status.js";
 import { banner, headline } from "./verdict.js";
@@ -41,7 +41,7 @@ function oneRig(rig, outage, choices, act) {
       camera(rig, run, choices, act),
       run.onTable ? [null, scene(run), objects(run)] : [match(rig, run), ring(run), belief(run)],
       recent(rig.runs, rig.name),
-      library(rig.library, rig.name, reachable, free, choices.search, run.onTable ? choices.interest : null, act),
+      library(rig.library, rig.name, reachable, free, choices.search, searches(rig) ? choices.interest : null, act),
       devices(rig, reachable),
     ),
   );

@@ -41,7 +41,12 @@ function fit({ target }) {
 const picture = (src, alt, ...over) => h("div.picture", h("img", { src, alt, onload: fit }), over);
 
 const withEvidence = (rig, run) =>
-  rig.shot?.beliefs.filter((belief) => belief.overlay && belief.run === run.name) ?? [];
+  (rig.shot?.beliefs ?? [])
+    .filter((belief) => belief.overlay && belief.run === run.name)
+    .map((belief) => {
+      const decided = run.tracks.find((track) => track.decision && track.id === belief.track);
+      return { ...belief, state: decided?.state ?? belief.state };
+    });
 
 export function camera(rig, run, choices, act) {
   const beliefs = withEvidence(rig, run);

@@ -46,12 +46,21 @@ function hub(belief, decision) {
 }
 
 /** The reason for the next move, or for stopping. */
+/** A line for each view: where the run went next, and why. */
 export function why(run) {
-  const telling = run.tracks.find((track) => track.state === "current" || track.decision?.outcome === "undecided");
-  const belief = telling?.belief ?? run.tracks.find(isOpen)?.belief ?? run.beliefs.at(-1);
-  if (!belief || (!run.busy && belief.next != null)) return h("p.why");
-  const move = run.next == null ? "Finished" : run.onTable ? "Next view" : `Next ${degrees(run.next)}`;
-  return h("p.why", h("b", `${move}. `), sentence(belief.why));
+  const undecided = run.tracks.filter((track) => track.decision?.outcome === "undecided").map((track) => track.id);
+  const line = (_, index) => {
+    const beliefs = run.beliefs.filter((belief) => belief.views.length === index + 1);
+    const belief =
+      beliefs.find(({ state }) => state === "current") ??
+      beliefs.find(({ track }) => undecided.includes(track)) ??
+      beliefs.find(isOpen) ??
+      beliefs.at(-1);
+    if (!belief) return null;
+    const move = belief.next == null ? "Finished" : run.onTable ? "Next view" : `Next ${degrees(belief.next)}`;
+    return h("li", { value: index + 1 }, h("b", `${move}. `), sentence(belief.why));
+  };
+  return h("div.why", { tabindex: 0 }, h("ol", { "aria-label": "The reason after each view" }, run.views.map(line)));
 }
 
 export function ring(run) {

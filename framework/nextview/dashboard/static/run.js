@@ -18,18 +18,26 @@ export const isOpen = (track) => OPEN.includes(track.state);
 
 export const stateClass = (state) => state.replace(" ", "-");
 
+const hasArm = (rig) => (rig.info?.viewpoints ?? []).some((place) => place.camera_m);
+
+/** Whether the rig looks for objects on a table, so that some can be of interest and others not. */
+export const searches = (rig) =>
+  hasArm(rig) || Boolean(rig.info?.has_depth && rig.library?.entries.some((entry) => entry.surface));
+
 export function presentRun(rig) {
   const { state, last } = rig.summary;
   const busy = state?.state === "busy";
   const done = busy ? null : last;
   const name = busy ? state.run : last?.run;
-  const all = (rig.beliefs ?? []).filter((belief) => belief.run === name);
+  const heard = (rig.beliefs ?? []).filter((belief) => belief.run === name);
   const decisions = done?.decisions ?? [];
+  // If the run's last beliefs were lost with the broker, the earlier ones would pass for its end.
+  const all = decisions.length && heard.at(-1)?.next != null ? [] : heard;
   // A run that found its object swapped starts again, with a shorter list of views.
   const views = all.at(-1)?.views ?? decisions[0]?.views ?? [];
   const beliefs = all.filter((belief) => belief.views.every((view, index) => view === views[index]));
   const places = rig.info?.viewpoints ?? [];
-  const onArm = places.some((place) => place.camera_m);
+  const onArm = hasArm(rig);
   return {
     name,
     busy,
@@ -45,13 +53,16 @@ export function presentRun(rig) {
   };
 }
 
+const finalState = ({ outcome, of_interest: sought }) =>
+  outcome === "undecided" ? "undecided" : sought ? "of interest" : "other";
+
 function tracks(beliefs, decisions, views) {
   const latest = new Map(beliefs.map((belief) => [belief.track, belief]));
   const track = (id, belief, decision) => ({
     id,
     belief,
     decision,
-    state: decision ? (decision.of_interest ? "of interest" : "other") : belief.state,
+    state: decision ? finalState(decision) : belief.state,
     position: (decision ?? belief).position_m,
     history: beliefs.filter((each) => each.track === id),
   });

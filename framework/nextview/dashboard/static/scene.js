@@ -7,7 +7,7 @@ import { answer, count, percent } from "./words.js";
 
 const [HALF_WIDTH, HALF_HEIGHT] = [230, 150];
 const MIN_SPAN_M = 0.4;
-const STATES = ["seen", "current", "of interest", "other"];
+const STATES = ["seen", "current", "of interest", "other", "undecided"];
 
 function cameraAt(run, view, index) {
   const reported = run.beliefs.find((belief) => belief.views.length === index + 1)?.camera_m;

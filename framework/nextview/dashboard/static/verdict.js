@@ -42,7 +42,19 @@ export function headline({ online, state, last }, outage) {
     const detail = last.notes.map(sentence).join(" · ") || "Ready for the next run.";
     return { tone: "idle", label: `Done · ${at}`, title: DID[last.job] ?? "Ready", detail };
   }
-  return last.decisions.length > 1 ? several(last.decisions, at) : single(last.decisions[0], at);
+  const said = last.decisions.length > 1 ? several(last.decisions, at) : single(last.decisions[0], at);
+  return { ...said, ...notFound(last, said) };
+}
+
+/** Says so if an object that was sought is not among the answers. That leads, unless another one was found. */
+function notFound({ decisions, interest = [] }, { title, detail }) {
+  const missing = interest.filter((name) => !decisions.some((decision) => decision.object === name));
+  if (!missing.length) return {};
+  const unsure = decisions.some((decision) => decision.outcome === "undecided");
+  const text = `${missing.length > 3 ? count(missing.length, "object") : missing.join(", ")} not found`;
+  const join = (...parts) => parts.filter(Boolean).join(" · ");
+  if (missing.length < interest.length) return { detail: join(text, detail) };
+  return { tone: unsure ? "undecided" : "missing", title: text, detail: join(title, detail) };
 }
 
 function single(decision, at) {
@@ -86,7 +98,7 @@ function teachIt(rig, run, act) {
   while (taken.has(`object ${number}`)) number += 1;
   const onsubmit = (event) => {
     event.preventDefault();
-    act.request("teach", { name: event.target.elements.name.value });
+    act.request("teach", { name: event.target.elements.name.value, showing: run.name });
   };
   return h(
     "form.teach-it",
@@ -123,6 +135,7 @@ export function banner(rig, run, outage, armed, act) {
   if (said.tone === "busy" && state.job === "identify") said.detail = soFar(run);
   if (said.tone === "idle" && untaught) said.detail = "The library is empty. Teach an object to begin.";
   const alarm = said.tone === "fault" && Object.values(rig.summary.devices).some((device) => device.alarm);
+  const stranger = run.decisions.length === 1 && run.decisions[0].outcome === "unknown";
   const confirm = () => act.request("confirm", { prompt: state.prompt.id });
   return h(
     `section.banner.${said.tone}`,
@@ -140,7 +153,7 @@ export function banner(rig, run, outage, armed, act) {
           "dl.facts",
           said.facts.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
         ),
-      said.tone === "unknown" && run.spins && teachIt(rig, run, act),
+      said.facts && stranger && state?.showing === run.name && run.spins && teachIt(rig, run, act),
       alarm && button(".primary.large", true, () => act.request("unlock"), { key: "unlock" }, "Unlock"),
       said.tone === "prompt" &&
         button(".primary.large", state.prompt.id === armed, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
