@@ -60,15 +60,18 @@ def paint(mesh: Any) -> dict[str, Any]:
         return {}
     material = visual.material
     picture = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
-    if picture is not None and visual.uv is not None and np.ptp(np.asarray(picture.convert("RGB")), (0, 1)).any():
+    own = visual.vertex_attributes.get("color", mesh.vertex_attributes.get("color"))
+    varied = own is not None and np.ptp(own[:, :3], axis=0).any()
+    colour = np.asarray(material.main_color)[:3]
+    # In place of a missing texture, trimesh supplies a tiny grey one.
+    if picture is not None and visual.uv is not None and max(picture.size) > 2:
         picture = picture.convert("RGB")
         picture.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
-        return {"uv": _transformed(np.array(visual.uv), material), "texture": np.asarray(picture)}
-    colour = np.asarray(material.main_color)[:3]
-    if picture is not None and max(picture.size) > 2:  # in place of none, trimesh supplies a tiny grey one
-        colour = np.asarray(picture.convert("RGB"))[0, 0]
-    own = visual.vertex_attributes.get("color", mesh.vertex_attributes.get("color"))
-    if own is not None and np.ptp(own[:, :3], axis=0).any():  # the material tints them
+        texture = np.asarray(picture)
+        if not varied or np.ptp(texture, (0, 1)).any():
+            return {"uv": _transformed(np.array(visual.uv), material), "texture": texture}
+        colour = texture[0, 0]
+    if varied:  # the material tints them
         white = np.iinfo(own.dtype).max if own.dtype.kind == "u" else 1
         return {"colours": (own[:, :3] / white * colour / max(colour.max(), 1) * 255).round().clip(0, 255).astype("u1")}
     return {"colours": np.tile(colour.astype(np.uint8), (len(mesh.vertices), 1))}
