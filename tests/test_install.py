@@ -163,3 +163,16 @@ def follow(environment, module, *sections):
             (folder / name.removeprefix("# ")).write_text(code)
     assert sum(len((folder / name).read_text().splitlines()) for name in ("pyproject.toml", f"{module}.py")) < 40
     return printed, json.loads((folder / "evaluation" / "report.json").read_text())["methods"]
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+@pytest.mark.parametrize(
+    "machine", ["aarch64-manylinux_2_31", "aarch64-apple-darwin", "x86_64-apple-darwin", "x86_64-pc-windows-msvc"]
+)
+def test_the_base_install_and_serial_resolve_from_wheels_on_other_machines(machine, python):
+    """glibc 2.31 is that of the oldest Raspberry Pi OS and JetPack in use."""
+    target = ["--python-platform", machine, "--python-version", python, "--only-binary", ":all:"]
+    words = [find_uv_bin(), "pip", "compile", "--quiet", "--extra", "serial", *target, ROOT / "pyproject.toml"]
+    env = os.environ | {"UV_SYSTEM_CERTS": "1", "MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    done = subprocess.run(words, env=env, capture_output=True, text=True)
+    assert done.returncode == 0 and "serialx==" in done.stdout, done.stderr

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nextview.base.arrays import Floats
+from nextview.geometry.occlusion import blocked
 from nextview.geometry.points import means, normals_of, voxels
 from nextview.geometry.surfaces import UNPAINTED, Surface
 from nextview.geometry.transforms import unit
@@ -102,15 +103,10 @@ def _from_cloud(surface: Surface, rng: np.random.Generator) -> tuple[Floats, Flo
 
 def _escapes(points: Floats, normals: Floats, mesh: Surface, lift: float, rng: np.random.Generator) -> Floats:
     """(2, N) the share of rays that get away from each sample, on the side of its normal and on the other."""
-    import trimesh
-    from trimesh.ray.ray_pyembree import RayMeshIntersector
-
-    centre = points.mean(0)
-    caster = RayMeshIntersector(trimesh.Trimesh(mesh.vertices - centre, mesh.faces, process=False))
     sides = np.stack([normals, -normals])[:, :, None]
     directions = unit(sides + 0.9 * unit(rng.normal(size=(2, len(points), _RAYS, 3))))
-    origins = np.broadcast_to((points - centre)[:, None] + lift * sides, directions.shape)
-    hit = caster.intersects_any(origins.reshape(-1, 3), directions.reshape(-1, 3))  # type: ignore[no-untyped-call]
+    origins = np.broadcast_to(points[:, None] + lift * sides, directions.shape)
+    hit = blocked(mesh.vertices[mesh.faces], origins.reshape(-1, 3), directions.reshape(-1, 3))
     escapes = 1 - hit.reshape(2, -1, _RAYS).mean(2)
     # So few rays are noisy, and neighbours that face the same way share their answer.
     near = KDTree(points).query(points, min(8, len(points)))[1].reshape(len(points), -1)

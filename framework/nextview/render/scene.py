@@ -7,14 +7,15 @@ from typing import Any
 import attrs
 import cv2
 import numpy as np
-from embreex import mesh_construction, rtcore_scene
 
 from nextview.base.arrays import Bools, Floats, Floats32, Ints
-from nextview.geometry import apply
+from nextview.geometry import apply, level_frame, unit
+from nextview.render.casting import Hits, cast
 from nextview.render.model import Model
 from nextview.render.pinhole import Pinhole
 from nextview.render.shading import Light, dot
 
+_CAST = 131_072  # rays cast at a time: each cast reads every face
 _BATCH = 16_384  # rays shaded at a time, which bounds memory and stays in the processor's cache
 _LIFT_M = np.float32(1e-3)  # shadow rays start this far off a surface
 _EDGE_CONTRAST = 0.09  # pixels that differ from a neighbour by this share of white are sampled again
@@ -37,20 +38,25 @@ class Scene:
     def __init__(self, bodies: Sequence[tuple[Model, Floats]]) -> None:
         self._bodies = bodies
         self._boxes = np.array([apply(pose, model.box) for model, pose in bodies]).reshape(-1, 8, 3)
-        self._embree = rtcore_scene.EmbreeScene()
-        for model, pose in bodies:
-            vertices = apply(pose, model.surface.vertices).astype(np.float32)
-            mesh_construction.TriangleMesh(self._embree, vertices, model.faces.astype(np.int32))
+        placed = [apply(pose, model.surface.vertices) for model, pose in bodies]
+        firsts = np.cumsum([0, *map(len, placed)])
+        faces = [model.faces + first for (model, _), first in zip(bodies, firsts, strict=False)]
+        vertices = np.vstack([np.zeros((0, 3)), *placed])
+        self._vertices = np.column_stack([vertices, np.ones(len(vertices))])
+        self._triangles = np.vstack([np.zeros((0, 3), np.int64), *faces]).astype(np.uint32, order="C")
+        self._body = np.repeat(np.arange(len(bodies)), list(map(len, faces)))  # of each face
+        first, second, third = vertices.take(self._triangles.T, 0)
+        self._normals = np.cross(second - first, third - first).astype(np.float32)
 
     def look(self, camera: Pinhole) -> Sight:
         """Depth, without the cost of colour."""
         shape = camera.height, camera.width
         sight = Sight(np.zeros(shape, np.float32), np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
         rows, columns = np.nonzero(camera.covered(self._boxes))
-        met, rays, hit = self._cast(camera, columns, rows)
-        at = rows[met], columns[met]
-        sight.depth_m[at], sight.body[at] = hit["tfar"], hit["geomID"]
-        sight.facing[at] = np.abs(dot(_unit(hit["Ng"]), _unit(rays)))
+        hits = self._cast(camera, columns, rows)
+        at = rows[hits.rays], columns[hits.rays]
+        sight.depth_m[at], sight.body[at] = hits.distance, self._body[hits.face]
+        sight.facing[at] = np.abs(dot(_unit(self._normals.take(hits.face, 0)), _unit(camera.rays(at[1], at[0]))))
         return sight
 
     def draw(self, camera: Pinhole, light: Light, background: Floats32) -> Floats32:
@@ -87,37 +93,52 @@ class Scene:
         return np.asarray(cv2.resize(kept, (camera.width, camera.height)), np.float32)
 
     @cached_property
-    def _faces(self) -> tuple[Floats32, Ints, Floats32]:
-        """Each face's first corner and two steps, with normals in the world; each body's first face, and finish."""
+    def _faces(self) -> tuple[Floats32, Floats32]:
+        """Each face's first corner and two steps, with normals in the world; and each body's finish."""
         tables = [model.corners.copy() for model, _ in self._bodies]
         for table, (_, pose) in zip(tables, self._bodies, strict=True):
             table[..., :3] = table[..., :3] @ pose[:3, :3].T
             table[1:] -= table[0]
         finish = np.array([(model.gloss, model.metal) for model, _ in self._bodies], np.float32)
-        return np.concatenate(tables, 1), np.cumsum([0] + [table.shape[1] for table in tables]), finish
+        return np.concatenate(tables, 1), finish
 
-    def _cast(self, camera: Pinhole, columns: Any, rows: Any) -> tuple[Ints, Floats32, dict[str, Any]]:
-        """Which rays meet something, those rays, and Embree's record of them."""
-        rays = camera.rays(columns, rows)
-        hit = self._embree.run(np.tile(camera.eye, (len(rays), 1)), rays, output=1)
-        met = np.flatnonzero(hit["geomID"] >= 0)
-        return met, rays.take(met, 0), {name: values.take(met, 0) for name, values in hit.items()}
+    def _cast(self, camera: Pinhole, columns: Any, rows: Any) -> Hits:
+        """Its distances are depths."""
+        pixel_from_world = camera.intrinsics @ np.linalg.inv(camera.world_from_camera)[:3]
+        rays = np.zeros((len(columns), 3), np.float32)
+        rays[:, 0], rays[:, 1] = columns, rows
+        return cast(self._vertices @ pixel_from_world[[0, 1, 2, 2]].T, self._triangles, rays)
 
     def _blocked(self, points: Floats32, direction: Floats32) -> Bools:
-        return np.asarray(self._embree.run(points, np.tile(direction, (len(points), 1)), query="OCCLUDED") >= 0)
+        along_from_world = level_frame(unit(direction.astype(np.float64))).T  # its z is the direction
+        rays, blocked = points @ along_from_world[:3, :3].T.astype(np.float32), np.zeros(len(points), bool)
+        blocked[cast(self._vertices @ along_from_world[[0, 1, 3, 2]].T, self._triangles, rays).rays] = True
+        return blocked
 
     def _trace(self, camera: Pinhole, light: Light, columns: Any, rows: Any, colours: Floats32) -> Floats32:
         """Overwrite `colours` wherever a ray meets a body."""
-        for start in range(0, len(colours), _BATCH):
-            met, rays, hit = self._cast(camera, columns[start : start + _BATCH], rows[start : start + _BATCH])
-            if met.size:
-                colours[start + met] = self._shade(camera, light, rays, hit)
+        for start in range(0, len(colours), _CAST):
+            hits = self._cast(camera, columns[start : start + _CAST], rows[start : start + _CAST])
+            if not (met := start + hits.rays).size:
+                continue
+            rays, lit = camera.rays(columns[met], rows[met]), np.ones(len(met), np.float32)
+            batches = [slice(first, first + _BATCH) for first in range(0, len(met), _BATCH)]
+            surfaces = [self._surface(camera, rays[batch], hits, batch) for batch in batches]
+            if light.shadows:
+                lifts = np.vstack([normals for *_, normals in surfaces]) * _LIFT_M
+                lit -= self._blocked(camera.eye + rays * hits.distance[:, None] + lifts, light.direction)
+            for batch, surface in zip(batches, surfaces, strict=True):
+                colours[met[batch]] = light.shade(*surface, _unit(rays[batch]), lit[batch])
         return colours
 
-    def _shade(self, camera: Pinhole, light: Light, rays: Floats32, hit: dict[str, Any]) -> Floats32:
-        (corners, starts, finish), body = self._faces, hit["geomID"]
-        first, along_u, along_v = corners.take(starts[body] + hit["primID"], 1)
-        values = first + along_u * hit["u"][:, None] + along_v * hit["v"][:, None]
+    def _surface(
+        self, camera: Pinhole, rays: Floats32, hits: Hits, batch: slice
+    ) -> tuple[Floats32, Floats32, Floats32]:
+        """The paint, finish and normal at some of the hits."""
+        (corners, finish), face = self._faces, hits.face[batch]
+        body, flat = self._body[face], self._normals.take(face, 0)
+        first, along_u, along_v = corners.take(face, 1)
+        values = first + along_u * hits.u[batch, None] + along_v * hits.v[batch, None]
         paint, printed = values[:, 3:6].copy(), np.isfinite(values[:, 6])
         for index in np.flatnonzero(np.bincount(body[printed])).tolist():
             own = np.flatnonzero(printed & (body == index))
@@ -125,11 +146,8 @@ class Scene:
             paint[own] = self._bodies[index][0].texels(values.take(own, 0)[:, 6:], float(pixel_m))
         # Faces have two sides, so a mesh with inverted normals looks the same.
         normals = values[:, :3]
-        normals = _unit(normals * np.copysign(np.float32(1), -dot(normals, hit["Ng"]) * dot(hit["Ng"], rays))[:, None])
-        lit = np.ones(len(rays), np.float32)
-        if light.shadows:
-            lit -= self._blocked(camera.eye + rays * hit["tfar"][:, None] + normals * _LIFT_M, light.direction)
-        return light.shade(paint, finish.take(body, 0), normals, _unit(rays), lit)
+        normals = _unit(normals * np.copysign(np.float32(1), -dot(normals, flat) * dot(flat, rays))[:, None])
+        return paint, finish.take(body, 0), normals
 
 
 def _unit(vectors: Floats32) -> Floats32:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextview.geometry import Surface, apply, back_project, look_at, rigid
+from nextview.geometry.occlusion import blocked
 from nextview.render import Light, Model, Pinhole, Scene, expose, noisy_depth
 
 SPHERE = trimesh.creation.icosphere(3, 0.1)
@@ -38,6 +39,35 @@ def test_the_nearer_body_hides_the_further_and_a_floor_may_reach_behind_the_came
     camera = Pinhole.of(96, 64, 60, look_at((0, -0.5, 0.2), (0, 0, 0.1)))
     sight = Scene([(square(5), np.eye(4)), (BALL, rigid(None, (0, 0, 0.1)))]).look(camera)
     assert (sight.body[32, 48], sight.body[-1, 0], sight.body[0, 0], sight.depth_m[0, 0]) == (1, 0, -1, 0)
+
+
+def nearest_by_trying_every_face(corners, origins, directions):
+    """(N,) the distance along each ray, in lengths of its direction; infinite where it meets nothing."""
+    edges = (corners[:, 1:] - corners[:, :1]).swapaxes(1, 2)
+    systems = np.concatenate(np.broadcast_arrays(edges, -directions[:, None, :, None].repeat(2, 3)), 3)[..., :3]
+    u, v, along = np.linalg.solve(systems, (origins[:, None] - corners[:, 0])[..., None])[..., 0].transpose(2, 0, 1)
+    return np.where((u >= 0) & (v >= 0) & (u + v <= 1) & (along > 0), along, np.inf).min(1)
+
+
+@pytest.mark.parametrize("count", [1, 5, 70])
+def test_rays_meet_what_trying_every_face_finds_even_from_among_the_faces(count):
+    rng = np.random.default_rng(count)
+    corners = rng.normal(0, 0.3, (count, 1, 3)) + rng.normal(0, 0.4, (count, 3, 3))
+    soup = Model(Surface(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3)))
+    camera = Pinhole.of(40, 30, 90, look_at((0.1, -0.5, 0.3), corners[0].mean(0)))
+    rays = camera.rays(*np.mgrid[:30, :40].reshape(2, -1)[::-1]).astype(float)
+    depths = nearest_by_trying_every_face(corners, np.tile(camera.eye, (len(rays), 1)), rays)
+    assert np.isfinite(depths).any()
+    assert Scene([(soup, np.eye(4))]).look(camera).depth_m.ravel() == pytest.approx(
+        np.nan_to_num(depths, posinf=0), 1e-4
+    )
+    origins, directions = rng.normal(0, 0.3, (2, 1000, 3))
+    met = np.isfinite(nearest_by_trying_every_face(corners, origins, directions))
+    assert met.any() and np.array_equal(blocked(corners, origins, directions), met)
+
+
+def test_no_ray_slips_along_an_edge_between_two_faces():
+    assert (Scene([(square(5), np.eye(4))]).look(ABOVE.resized(65, 65)).body == 0).all()
 
 
 def test_an_empty_scene_is_its_background():
