@@ -87,3 +87,4 @@ from .rig import Camera as Camera
 from .rig import DriverContext as DriverContext
 from .rig import Positioner as Positioner
 from .rig import Rig as Rig
+from .vision.turning.spins import read_recorded_spin as read_recorded_spin

@@ -15,7 +15,7 @@ from nextview_drivers.replay.spin import SpinRecording
 
 @attrs.frozen
 class ReplaySettings:
-    path: Path = setting(doc="The recording: photos, depth frames, a RealSense file, or a PCD or PLY cloud.")
+    path: Path = setting(doc="The recording: photos, a video, depth frames, a RealSense file, or a PCD or PLY cloud.")
     speed_deg_s: float = setting(60.0, doc="The speed of the table that move costs assume.", low=0.01)
     settle_s: float = setting(0.3, doc="The settling time that move costs assume.", low=0)
 

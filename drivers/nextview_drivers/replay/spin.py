@@ -1,15 +1,15 @@
-"""A turntable recording: a folder of photos named by table angle, or one photo."""
+"""A turntable recording: a folder of photos of one spin, a video, or one photo."""
 
 from pathlib import Path
 
 import numpy as np
 
-from nextview import Frame, Layout, Setup, Viewpoint, read_image, read_spin, wrap_deg
+from nextview import Frame, Layout, Setup, Viewpoint, read_image, read_recorded_spin, wrap_deg
 
 
 class SpinRecording:
     def __init__(self, path: Path, speed_deg_s: float, settle_s: float) -> None:
-        photos, empty = ({0.0: path}, None) if path.is_file() else read_spin(path)
+        photos, empty = read_recorded_spin(path)
         self._files = list(photos.values())
         self.setup = Setup(
             Layout.ring(list(photos), speed_deg_s, settle_s), empty_table=read_image(empty) if empty else None

@@ -27,14 +27,15 @@ pi_heif.register_heif_opener()
 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
 
 
-def read_image(path: Path, *, alpha: bool = False, long_side: int | None = None) -> Image:
+def read_image(path: Path | bytes, *, alpha: bool = False, long_side: int | None = None) -> Image:
     """An upright 8-bit image: (H, W) grey or (H, W, 3) RGB.
 
     With `alpha`, an image that hides something by transparency comes as (H, W, 4). `long_side` allows a JPEG to be
     decoded at a smaller size, which is quicker, though never smaller than that.
     """
+    content, path = (io.BytesIO(path), Path("in memory")) if isinstance(path, bytes) else (path, path)
     try:
-        with PIL.Image.open(path) as file:
+        with PIL.Image.open(content) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             if long_side:
@@ -75,10 +76,15 @@ def _few_bits(path: Path) -> NextviewError:
     )
 
 
-def encode_image(image: Image, kind: str = "png", long_side: int | None = None) -> bytes:
+def encode_image(image: Image, kind: str = "png", long_side: int | None = None, quality: int = 80) -> bytes:
     """The bytes of a PNG or a JPEG, shrunk to `long_side` if that is given."""
     picture, file = PIL.Image.fromarray(image), io.BytesIO()
     if long_side:
         picture.thumbnail((long_side, long_side))
-    picture.save(file, kind, compress_level=1, quality=80)
+    picture.save(file, kind, compress_level=1, quality=quality)
     return file.getvalue()
+
+
+def suffix_of(encoded: bytes) -> str:
+    """For what `encode_image` gave."""
+    return ".jpg" if encoded.startswith(b"\xff\xd8") else ".png"

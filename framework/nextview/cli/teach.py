@@ -28,7 +28,7 @@ def teach(
 
     Args:
         library: The library's folder; made if it is absent.
-        paths: An object's folder of photos, a mesh, a folder of either, or a folder of NAME__ANGLE photos.
+        paths: An object's folder of photos, a video of its spin, a mesh, or a folder of those or of NAME__ANGLE photos.
         rig: A rig's config. The object on its table is spun and photographed, in place of any paths. A simulated
             rig needs no --name, and then teaches all its objects.
         name: The name for a single object, in place of its folder's.

@@ -70,12 +70,12 @@ def _pattern(path: Path) -> str:
 
 
 def read_spin(folder: Path) -> tuple[dict[float, Path], Path | None]:
-    """A folder's photos by angle, and its photo of the empty table if it has one."""
-    return spin_of(photos_among(listing(folder)), folder)
+    """A folder's photos by the angles in their names, or else as one even turn; and its photo of the empty table."""
+    return spin_of(photos_among(listing(folder)), folder)[:2]
 
 
-def spin_of(photos: Sequence[Path], where: Path) -> tuple[dict[float, Path], Path | None]:
-    """As `read_spin`, for photos given in natural order."""
+def spin_of(photos: Sequence[Path], where: Path) -> tuple[dict[float, Path], Path | None, bool]:
+    """As `read_spin`, for photos given in natural order; and whether their names give only that order."""
     empty = next((path for path in photos if path.stem.lower() == EMPTY_TABLE), None)
     photos = [path for path in photos if path != empty]
     if not photos:
@@ -87,10 +87,11 @@ def spin_of(photos: Sequence[Path], where: Path) -> tuple[dict[float, Path], Pat
             raise NextviewError(f"{first} and {second.name} are the same view; remove one")
     angles = angles_deg(photos)
     if angles is None:
-        return {round(360 * index / len(photos), 4): path for index, path in enumerate(photos)}, empty
+        return {round(360 * index / len(photos), 4): path for index, path in enumerate(photos)}, empty, True
     named: dict[float, Path] = {}
     for angle, path in zip(angles, photos, strict=True):
         if named.setdefault(angle, path) != path:
             raise NextviewError(f"{named[angle]} and {path.name} both name the angle {angle:g}; remove one")
     # Where both 0 and 360 are given, they are one view, and the first is kept.
-    return dict(sorted({round(angle % 360, 4): named[angle] for angle in sorted(named, reverse=True)}.items())), empty
+    wrapped = {round(angle % 360, 4): named[angle] for angle in sorted(named, reverse=True)}
+    return dict(sorted(wrapped.items())), empty, False

@@ -1,13 +1,14 @@
 """Finds the objects in the files and folders that a user names."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from nextview.base.arrays import Floats
 from nextview.base.errors import NextviewError
+from nextview.base.videos import is_video
 from nextview.core.messages import normal_name
 from nextview.core.views import Frame
 from nextview.geometry.surfaces import STEP, SUFFIXES, Surface, cleaned, read_surface
@@ -40,7 +41,7 @@ def checked_roi(roi: Iterable[float | str]) -> tuple[float, float, float, float]
 
 @attrs.frozen
 class Source:
-    """One object to teach. Each photo is a file, or the bytes of a PNG."""
+    """One object to teach. Each photo is a file, or the bytes of a PNG or a JPEG."""
 
     name: str = attrs.field(converter=checked_name)
     photos: Mapping[float, Path | bytes] = attrs.Factory(dict)  # by angle
@@ -52,6 +53,13 @@ class Source:
     roi: tuple[float, float, float, float] | None = attrs.field(
         default=None, converter=attrs.converters.optional(checked_roi)
     )
+    video: Path | None = None  # of a spin, to take the photos from
+    counted: bool = False  # the photos are files in order, and their angles only a guess
+
+    @classmethod
+    def of_photos(cls, name: str, files: Sequence[Path], where: Path) -> "Source":
+        photos, empty_table, counted = file_names.spin_of(files, where)
+        return cls(name, photos, empty_table, counted=counted)
 
     def surface_m(self, units: str | None = None) -> tuple[Surface | None, str | None]:
         """Its mesh or cloud, cleaned and in metres, and a note for the user if the unit had to be inferred."""
@@ -62,21 +70,23 @@ class Source:
 
 
 def find_sources(paths: Iterable[str | Path]) -> list[Source]:
-    """Each path is an object's folder, a folder of such folders or of meshes or of NAME__ANGLE photos, or one file."""
+    """Each path is an object's folder, a folder of such folders, videos, meshes or NAME__ANGLE photos, or a file."""
     given = [Path(path).expanduser() for path in paths]
-    files = [path for path in given if not path.is_dir()]
+    videos = [path for path in given if is_video(path)]
+    files = [path for path in given if not path.is_dir() and path not in videos]
     meshes = _meshes_among(files)
     files = [path for path in files if path.suffix.lower() not in SUFFIXES and not path.name.endswith(file_names.MASK)]
-    for path in files + meshes:
+    for path in files + meshes + videos:
         if not path.exists():
             raise NextviewError(f"{path} does not exist")
         if path in files and (not file_names.photos_among([path]) or "__" not in path.stem):
             raise NextviewError(
-                f"cannot teach {path}: give a folder of one object's photos, NAME__ANGLE photos, "
+                f"cannot teach {path}: give a folder of one object's photos, a video, NAME__ANGLE photos, "
                 f"or a mesh or cloud ({', '.join(SUFFIXES)})"
             )
     return [
         *_flat(files),
+        *(Source(path.stem, video=path) for path in videos),
         *(
             Source(_name(path.parent) if path.stem.lower() in _PLAIN_FILES else path.stem, surface=path)
             for path in meshes
@@ -100,6 +110,7 @@ def _in_folder(folder: Path, nested: bool) -> Iterator[Source]:
     paths = file_names.listing(folder)
     photos, folders = file_names.photos_among(paths), [path for path in paths if path.is_dir()]
     views = [path for path in photos if path.stem.lower() != file_names.EMPTY_TABLE]
+    videos = [path for path in paths if is_video(path) and not views]  # beside photos, a video is a phone's extra
     if meshes := _meshes_among(paths):  # the pictures beside them are textures
         folders = [each for each in folders if each.name.lower() not in _TEXTURE_FOLDERS and not nested]
         if len(meshes) == 1 and not folders and (nested or _name(folder).lower() not in _PLAIN_FOLDERS):
@@ -109,7 +120,12 @@ def _in_folder(folder: Path, nested: bool) -> Iterator[Source]:
         else:
             yield from (Source(path.stem, surface=path) for path in meshes)
             yield from (source for each in folders for source in _in_folder(each, nested=True))
-    elif folders and not nested and not views:
+    elif videos and nested:
+        if len(videos) > 1:
+            raise NextviewError(f"{folder} holds {len(videos)} videos; keep one in each object's folder")
+        yield Source(_name(folder), empty_table=next(iter(photos), None), video=videos[0])
+    elif (folders or videos) and not nested and not views:
+        yield from (Source(path.stem, empty_table=next(iter(photos), None), video=path) for path in videos)
         for each in folders:
             for source in _in_folder(each, nested=True):
                 yield attrs.evolve(source, empty_table=source.empty_table or next(iter(photos), None))
@@ -123,7 +139,7 @@ def _in_folder(folder: Path, nested: bool) -> Iterator[Source]:
         empty = next((path for path in photos if path not in views), None)
         yield from (attrs.evolve(source, empty_table=empty) for source in _flat(views))
     else:
-        yield Source(_name(folder), *file_names.spin_of(photos, folder))
+        yield Source.of_photos(_name(folder), photos, folder)
 
 
 def _flat(photos: Iterable[Path]) -> Iterator[Source]:
@@ -131,4 +147,4 @@ def _flat(photos: Iterable[Path]) -> Iterator[Source]:
     for path in file_names.natural(photos):
         groups.setdefault(path.stem.rpartition("__")[0], []).append(path)
     for name, group in groups.items():
-        yield Source(name, *file_names.spin_of(group, group[0].parent))
+        yield Source.of_photos(name, group, group[0].parent)

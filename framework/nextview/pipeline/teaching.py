@@ -9,7 +9,7 @@ import attrs
 
 from nextview import geometry
 from nextview.base.errors import NextviewError
-from nextview.base.images import read_image
+from nextview.base.images import read_image, suffix_of
 from nextview.base.logs import progress
 from nextview.base.parallel import parallel_map
 from nextview.base.settings import unknown_name
@@ -22,6 +22,7 @@ from nextview.library.rebuilding import unlisted
 from nextview.library.sources import Source, checked_name, find_sources
 from nextview.library.store import Arrays, Change, Entry, Library, Photo
 from nextview.pipeline.recogniser import Recogniser
+from nextview.vision.turning.spins import with_angles
 
 
 @attrs.frozen
@@ -50,7 +51,7 @@ def teach(
     sources = find_sources(path for path in paths if not isinstance(path, Source))
     sources += [path for path in paths if isinstance(path, Source)]
     if not sources:
-        raise NextviewError("there is nothing to teach; name a folder of photos or a mesh")
+        raise NextviewError("there is nothing to teach; name a folder of photos, a video or a mesh")
     if name is not None:
         if len(sources) > 1:
             raise NextviewError(f"one name was given for {len(sources)} objects")
@@ -60,10 +61,10 @@ def teach(
         for source in sources
     ]
     _superseded(Library.open(library, missing_ok=True).entries, sources, replace)
-    heavy = any(source.surface is not None or source.frames for source in sources)
+    heavy = any(source.surface is not None or source.frames or source.video for source in sources)
     check = functools.partial(_checked, units, reference_yaw_deg)
     checked = parallel_map(check, sources, "Checking", worth=12 if heavy else 200)
-    sources, notes = [each.source for each in checked], [each.note for each in checked if each.note]
+    sources, notes = [each.source for each in checked], [note for each in checked for note in each.notes]
     with Library.changing(library) as change:
         for entry in _superseded(change.entries, sources, replace):
             change.entries.remove(entry)
@@ -123,9 +124,9 @@ def _superseded(entries: Iterable[Entry], sources: Iterable[Source], replace: bo
 
 @attrs.frozen
 class _Checked:
-    source: Source  # with its surface read or built
+    source: Source  # with its angles found, and its surface read or built
     shape: Arrays | None  # analysed before it is stored, so that the library never holds a surface that cannot be used
-    note: Advice | None
+    notes: tuple[Advice, ...]
 
 
 def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Checked:
@@ -144,6 +145,7 @@ def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Ch
             raise NextviewError(f"{file} has another shape than {other.name}; turn it, crop it alike, or remove it")
     if isinstance(source.empty_table, Path):
         read_image(source.empty_table, long_side=64)
+    source, notes = with_angles(source)
     surface, note = source.surface_m(units)
     if surface is None and source.frames:
         turned = {angle - reference_yaw_deg: frame for angle, frame in source.frames.items()}
@@ -152,7 +154,7 @@ def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Ch
         raise NextviewError(f"{source.name!r} has no photos and no surface to teach")
     where = source.surface if isinstance(source.surface, Path) else source.name
     shape = geometry.analyse(surface, where) if surface else None
-    advice = Advice((source.name,), note) if note else None
+    advice = tuple(Advice((source.name,), text) for text in (*notes, note) if text)
     return _Checked(attrs.evolve(source, surface=surface, frames={}), shape, advice)
 
 
@@ -160,7 +162,7 @@ def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:
     files: dict[str, Path | bytes] = {}
 
     def keep(stem: str, photo: Path | bytes) -> str:
-        file = stem + (photo.suffix.lower() if isinstance(photo, Path) else ".png")
+        file = stem + (photo.suffix.lower() if isinstance(photo, Path) else suffix_of(photo))
         files[file] = photo
         return file
 
