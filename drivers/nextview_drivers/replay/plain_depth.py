@@ -52,7 +52,8 @@ def plain_depth(path: Path, settle_s: float) -> PlainDepthRecording | None:
     if camera is None:
         raise NextviewError(
             f"{depths[0]} is a depth image, which needs its camera's intrinsics; put in {folder} a camera.json such as "
-            f'{{"cam_K": [fx, 0, cx, 0, fy, cy, 0, 0, 1], "depth_scale": 1}}, a cam_K.txt or a {CAMERAS}'
+            f'{{"cam_K": [fx, 0, cx, 0, fy, cy, 0, 0, 1], "depth_scale": 1}}, a cam_K.txt or a {CAMERAS}; '
+            "if it is a photo, save it with 8 bits"
         )
     if len(depths) > MAX_FRAMES:
         raise NextviewError(f"{folder} holds {len(depths)} frames, and the limit is {MAX_FRAMES}")
