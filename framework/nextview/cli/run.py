@@ -34,7 +34,7 @@ async def online(station: Station, config: Config) -> AsyncIterator["Dashboard |
     station.warm_up()
     from nextview.dashboard.server import Dashboard
 
-    async with Dashboard(config.web, config.mqtt, config.rig) as dashboard, station.serving():
+    async with Dashboard(config.web, config.mqtt, config.rig, station.teach_files) as dashboard, station.serving():
         dashboard.recall(config.rig, station.journal.history(KEPT_RUNS))
         await dashboard.start()
         yield dashboard

@@ -16,7 +16,7 @@ from nextview.daemon.previews import Mask, Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.worker import Worker
-from nextview.library.sources import checked_roi
+from nextview.library.sources import Source, checked_roi
 from nextview.library.store import Entry
 from nextview.mqtt import messages as m
 from nextview.pipeline import loop, teaching
@@ -102,18 +102,30 @@ class Jobs:
             self._previews.show(frame, self._watcher.library)
 
         spun = await spin(self._rig, terms.name, on_view)
+        await self._store(terms, spun.source, run, spun.start_deg, spun.notes)
+
+    async def teach_files(self, terms: m.Teach, source: Source, reworded: Callable[[str], str], run: Run) -> None:
+        try:
+            await self._store(terms, source, run)
+        except NextviewError as error:
+            raise NextviewError(reworded(str(error))) from None
+        run.notes = tuple(map(reworded, run.notes))
+
+    async def _store(
+        self, terms: m.Teach, source: Source, run: Run, start_deg: float = 0.0, notes: tuple[str, ...] = ()
+    ) -> None:
         with contextlib.suppress(NextviewError):  # the present library need not suit the method yet
             await self.prepare()
         run.progress = 1
-        reference_deg = spun.start_deg + terms.reference_yaw_deg
+        reference_deg = start_deg + terms.reference_yaw_deg
         options = {
             "resting_pose": terms.pose,
             "replace": terms.replace,
             "reference_yaw_deg": reference_deg,
             "roi": terms.roi,
         }
-        advice = await self._worker.call("teach", self._watcher.library, spun.source, options, patient=True)
-        run.notes = (*spun.notes, *(each.text for each in advice))
+        advice = await self._worker.call("teach", self._watcher.library, source, options, patient=True)
+        run.notes = (*notes, *(each.text for each in advice))
         await self._watcher.refreshed()
 
     async def forget(self, terms: m.Forget) -> None:

@@ -45,6 +45,7 @@ class Run:
     recording: str | None = None
     error: str | None = None
     interest: tuple[str, ...] = ()
+    from_files: bool = False  # so it has not looked at the table
 
     def done(self) -> m.Done:
         return m.Done(

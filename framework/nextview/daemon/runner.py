@@ -36,6 +36,11 @@ class Runner:
         # A callback, as a task that is cancelled before it starts runs no code.
         self._task.add_done_callback(lambda _: self._finish(run, late))
 
+    async def ended(self) -> None:
+        """Wait for the present run, if there is one."""
+        if self._task:
+            await asyncio.wait([self._task])
+
     def stop(self, why: str) -> None:
         """Halt, and end the present run."""
         run, task = self.run, self._task

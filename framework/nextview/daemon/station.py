@@ -23,6 +23,7 @@ from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.requests import Gate, Ticket
 from nextview.daemon.runner import Runner, Work
 from nextview.daemon.worker import Worker
+from nextview.library.sources import Source
 from nextview.mqtt import Link, Message, available, topics
 from nextview.mqtt import messages as m
 from nextview.vision.frames import picture
@@ -139,6 +140,19 @@ class Station:
             case "unlock":
                 ticket.accept(self._start("unlock", ticket, lambda _: self.rig.unlock()))
 
+    async def teach_files(self, terms: m.Teach, source: Source, reworded: Callable[[str], str]) -> None:
+        """As a run like any other. Returns once it has ended, and raises its error."""
+        if not self._online or self._runner.run:
+            raise NextviewError("the rig is busy; try again when it is ready")
+        self._jobs.check_teach(terms)
+        self._start("teach", None, partial(self._jobs.teach_files, terms, source, reworded))
+        run = self._runner.run
+        assert run
+        run.from_files = True
+        await self._runner.ended()
+        if run.error:
+            raise NextviewError(run.error)
+
     def _start(self, job: m.Job, ticket: Ticket | None, work: Work, *, late: bool = False) -> str:
         """With `late`, the ticket is answered when the job has ended."""
         run = Run(job, ticket.terms.id if ticket else None)
@@ -150,7 +164,7 @@ class Station:
     def _ended(self, run: Run) -> None:
         if run.job == "identify":
             self._last_scene.remember(run.name, self.rig.last_frame)
-        if self._hands_free and run.job in ("identify", "teach"):
+        if self._hands_free and run.job in ("identify", "teach") and not run.from_files:
             self._hands_free.after_run()
         self._report()
 

@@ -18,6 +18,7 @@ from nextview.dashboard import access
 from nextview.dashboard.board import Board
 from nextview.dashboard.export import as_csv
 from nextview.dashboard.settings import USUAL_PORT, WebSettings
+from nextview.dashboard.uploads import Teacher, Uploads
 from nextview.dashboard.viewer import Viewer
 from nextview.mqtt import BrokerSettings, Fleet, KnownRig, Link, Message, topics
 from nextview.mqtt.messages import Done, History, Thumbnails
@@ -43,9 +44,11 @@ def _listen(host: str, port: int | None) -> socket.socket:
 class Dashboard:
     """Entering it takes the port, and `start` begins to serve, once the broker is up. It shows one rig, or all."""
 
-    def __init__(self, settings: WebSettings, broker: BrokerSettings, rig: str = "+") -> None:
+    def __init__(
+        self, settings: WebSettings, broker: BrokerSettings, rig: str = "+", teacher: Teacher | None = None
+    ) -> None:
         self._settings, self._token = settings, settings.token()
-        self.board = Board()
+        self.board, self._uploads = Board(), Uploads(teacher)
         filters = Fleet.filters(rig, images=True)
         self.link = Link(broker, filters, self._receive, on_connection=self._connection_changed, quiet=True)
         self._viewers: dict[Viewer, web.Request] = {}
@@ -69,6 +72,8 @@ class Dashboard:
         app.router.add_get("/frame", self._frame)
         app.router.add_get("/thumbnail", self._thumbnail)
         app.router.add_get("/decisions.csv", self._csv)
+        app.router.add_get("/teach", self._uploads.offered)
+        app.router.add_post("/teach", self._uploads.teach)
         app.router.add_static("/static", access.STATIC)
         # aiohttp logs a traceback for each request that is not HTTP, such as a browser's try at https.
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from nextview.mqtt import topics
 from nextview.mqtt.messages import Info, Listed, Listing, Place, RigState
 from support.brokers import eventually
+from support.locators import button, headline, panel
 from support.puppets import OVERLAY
 
 ARM = Place(0, (0.8, 0.0, 0.5)), Place(1, (0.0, 0.8, 0.5))
@@ -14,18 +15,6 @@ CLIPPED = """() => [...document.querySelectorAll("bdi, .card")].filter((each) =>
   const holder = each.matches(".card, .name") ? each : each.parentNode;
   return holder.scrollWidth > holder.clientWidth + 1;
 }).map((each) => each.outerHTML.slice(0, 90))"""
-
-
-def headline(page):
-    return expect(page.get_by_role("heading", level=1))
-
-
-def panel(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_typing_a_name_holds_the_demo_and_a_swapped_object_is_not_taught(rig, serve, visit):

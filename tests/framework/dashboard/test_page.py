@@ -11,22 +11,11 @@ from nextview.mqtt import topics
 from nextview.mqtt.messages import Health, Note, Place, Prompt, Response, RigState
 from support.brokers import eventually
 from support.cans import write_spin
+from support.locators import button, headline, panel
 from support.puppets import OVERLAY, Puppet, jpeg
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 HOSTILE = ("<img src=x onerror=alert(1)>", "=1+1\";=2+2,'</td><script>alert(1)</script>", "__proto__", "W" * 100)
-
-
-def headline(page):
-    return expect(page.get_by_role("heading", level=1))
-
-
-def panel(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def tab_to(page, target):

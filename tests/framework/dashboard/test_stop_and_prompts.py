@@ -6,12 +6,9 @@ from playwright.sync_api import expect
 from nextview.mqtt import topics
 from nextview.mqtt.messages import Prompt
 from support.brokers import eventually
+from support.locators import button
 
 SCREENS = {"desk": {}, "phone": {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}}
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def says(page, text):

@@ -1,6 +1,7 @@
 // What has been taught, with the advice on it.
 
 import { blank, button, card, h, remembered } from "./dom.js";
+import { teachFromFiles } from "./drop.js";
 import { byName, count, withPose } from "./words.js";
 
 const TILES = 48;
@@ -56,6 +57,7 @@ export const library = remembered((listing, name, online, free, search, interest
     "Library",
     [
       h("p", count(new Set(entries.map((entry) => entry.name)).size, "object")),
+      button("", free, teachFromFiles, { title: "Or drop a video or photos on the page" }, "From files…"),
       searchable &&
         // With its value, or a box that is drawn anew would look empty and still filter.
         h("input", { type: "search", value: search, placeholder: FIND, "aria-label": FIND, oninput }),
