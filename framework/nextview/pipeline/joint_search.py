@@ -14,24 +14,25 @@ from nextview.pipeline import reports
 from nextview.pipeline.coverage import Unseen
 from nextview.pipeline.search import Search, Step
 
-# The chance that an object passes, with the sensor that was not taught it, for one that was: a can in the photos may
-# have the shape of a can among the meshes. It is set high, since no data fit it and a larger one only costs views.
-LOOK_ALIKE = 0.1
+# The chance that an object passes, with the sensor that was not taught it, for one that was. No data fit these.
+SAME_SHAPE = 0.1  # a can among the photos may well have the shape of a can among the meshes
+SAME_LOOKS = 0.01  # photos show the print too, so this is the usual `max_error` for naming a stranger
+_RULED_OUT = 0.1  # a search that is still open is cut short only once its own objects are less likely
 
 
-def joint_answers(first: Floats, second: Floats) -> Floats:
+def joint_answers(photos: Floats, depth: Floats) -> Floats:
     """Two searches' `Belief.answers`, over the same names, as one. To each, the other's objects are strangers.
 
-    With a and b for the two, "none" for unknown or empty, and q for LOOK_ALIKE:
+    With a for the photos, b for depth, and "none" for unknown or empty:
 
-        P(o)       ~ a(o) (b(none) + q b(any object)) + b(o) (a(none) + q a(any object))
+        P(o)       ~ a(o) (b(none) + SAME_SHAPE b(any object)) + b(o) (a(none) + SAME_LOOKS a(any object))
         P(unknown) ~ (a(unknown) b(none) + b(unknown) a(none)) / 2, and likewise P(empty)
 
-    So a name is sure only once the other search has all but ruled out its own objects.
+    So a name is not sure while the other search leans to an object of its own.
     """
-    joint = np.zeros(len(first))
-    for a, b in ((first, second), (second, first)):
-        joint[:EMPTY] += a[:EMPTY] * (b[EMPTY:].sum() + LOOK_ALIKE * b[:EMPTY].sum())
+    joint = np.zeros(len(photos))
+    for a, b, passes in ((photos, depth, SAME_SHAPE), (depth, photos, SAME_LOOKS)):
+        joint[:EMPTY] += a[:EMPTY] * (b[EMPTY:].sum() + passes * b[:EMPTY].sum())
         joint[EMPTY:] += a[EMPTY:] * b[EMPTY:].sum() / 2
     return np.asarray(joint / joint.sum())
 
@@ -109,7 +110,7 @@ class JointSearch:
         answers = joint_answers(*map(self._answers, self._searches))
         track = Track(0, Belief(self._table, np.log(np.maximum(answers, np.finfo(float).tiny))))
         decision, why = self._decision(track, [each for step in steps for each in step.decisions[:1]])
-        if self._open and not decision.object:
+        if any(not decision.object or self._answers(each)[:EMPTY].sum() > _RULED_OUT for each in self._open):
             moving = self._steps[self._open[0]]
             why = next((each.why for each in moving.beliefs), "")
             return Step(moving.move, (self._report(track, moving.move, why),))

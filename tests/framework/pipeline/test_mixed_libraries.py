@@ -80,6 +80,11 @@ def test_a_mesh_is_named_as_soon_as_the_photos_are_unlikely_and_not_only_once_th
     assert len(steps(build(slowly, CONE), TURNTABLE)) < len(steps(build(slowly, NO_CONE), TURNTABLE))
 
 
+def test_a_faint_doubt_by_depth_uses_up_its_views_but_does_not_hide_what_the_photos_show(build):
+    taken = steps(build(PEAS, (0, 0, 0.2)), TURNTABLE)
+    assert (taken[-1].decisions[0].object, len(taken)) == ("peas", len(RING.layout.viewpoints))
+
+
 def test_a_change_of_scene_starts_the_finished_search_again_too(build):
     def score(self, sighting, track, state):
         if len(state.visited) == 2 and not state.restarts:
@@ -147,7 +152,8 @@ def beliefs(count):
 def test_a_joint_name_is_never_surer_than_the_other_search_allows(photos, depth):
     joint = joint_answers(np.insert(photos, 1, 0), np.insert(depth, 0, 0))
     assert joint.sum() == pytest.approx(1)
-    assert joint[0] < 0.99 or depth[0] < 0.1
+    assert joint[0] < 0.99 or depth[0] < 0.53
+    assert joint[1] < 0.99 or photos[0] < 0.1
     assert joint[-1] < 0.99 or photos[0] + depth[0] < 0.02
 
 
