@@ -79,6 +79,32 @@ def test_the_camera_may_be_level_or_overhead(tmp_path, options):
     assert worst_deg(spin(save(tmp_path / "a.mp4", frames)), **options) <= TOLERANCE_DEG
 
 
+def test_a_platter_that_shows_only_its_far_side_does_not_reverse_the_turn(tmp_path):
+    grain = cv2.resize(np.random.default_rng(0).integers(60, 220, (40, 40, 3), np.uint8), (480, 480), None, 0, 0, 2)
+    frames = []
+    for angle in range(0, 400, 4):
+        warp = cv2.getRotationMatrix2D((240, 240), angle, 0.5) - [[0, 0, 120], [0, 0, 0]]
+        frames.append(
+            cv2.warpAffine(grain, warp * [[1], [0.6]] - [[0, 0, 0], [0, 0, 30]], (240, 120), borderValue=(200,) * 3)
+        )
+    frames = [cv2.copyMakeBorder(frame, 120, 0, 40, 40, cv2.BORDER_CONSTANT, value=(200,) * 3) for frame in frames]
+    photos = spin(save(tmp_path / "a.mp4", frames))
+    seen = read_image(photos[min(photos, key=lambda angle: abs(angle - 40))]).astype(int)
+    assert abs(np.abs(np.array(frames[:90]) - seen).mean((1, 2, 3)).argmin() * 4 - 40) <= 8
+
+
+def test_the_turn_begins_once_a_hand_has_put_the_object_down(tmp_path):
+    frames = film(TRUCK, [0] * 10 + list(range(0, 400, 5)))
+    bare = np.full_like(frames[0], frames[0][0, 0])
+    placing = [bare] * 5 + [
+        with_hand(bare, 0.1),
+        with_hand(bare, 0.3),
+        with_hand(frames[0], 0.3),
+        with_hand(frames[0], 0.1),
+    ]
+    assert worst_deg(spin(save(tmp_path / "a.mp4", placing + frames)), TRUCK) <= TOLERANCE_DEG
+
+
 def test_the_turn_of_an_object_with_equal_sides_closes_after_all_of_them(tmp_path):
     assert worst_deg(spin(save(tmp_path / "tin.mp4", film(TIN, uneven(100, 480)))), TIN, symmetry=4) <= TOLERANCE_DEG
 

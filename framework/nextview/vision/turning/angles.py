@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from nextview.base.arrays import Floats, Ints
+from nextview.base.arrays import Bools, Floats, Ints
 from nextview.base.errors import NextviewError
 from nextview.vision.turning.bundle import Bundle, Lap
 from nextview.vision.turning.footage import Footage
@@ -23,6 +23,7 @@ _STILL, _STARTED = 0.06, 0.15  # of the distance between unlike frames
 _HIDDEN = 0.35  # of a crop: with more under a hand, a frame tells nothing
 _FAR_APART = 0.55  # of the usual distance: steps this large need a tracker's leeway
 _KNOTS = 90  # frames that get an angle of their own in the fit
+_DENSE = 8  # corners
 _SURE_VOTE = 2.5  # standard deviations by which the corners must favour one direction
 _SURE_SENSE = 0.25  # true directions gave 0.45 or more, and their mirror images as much below 0
 _LAP_DEG = 250, 580  # what the corners made of true turns lay well within these, and of half turns below them
@@ -55,7 +56,8 @@ def turn_of_film(footage: Footage, times_s: Floats) -> Turn | None:
     distances = footage.distances[np.ix_(frames, frames)]
     far_apart = np.median(distances.diagonal(1)) > _FAR_APART * np.median(distances)
     tracks = follow(footage.crops[frames], footage.covered[frames], far_apart)
-    clock = _without_pauses(times_s[frames], tracks)
+    steps_s, paused = np.diff(times_s[frames]), _pauses(times_s[frames], tracks)
+    clock = np.append(0, np.cumsum(np.where(paused, np.median(steps_s), steps_s)))
     fit = _Fit.of(tracks, clock, 2 if far_apart else 3)
     if footage.wandering and not (fit and fit.bundle.elevation_rad > np.radians(60)):  # a platter may fill that view
         raise Unsure("was filmed by a camera that moves; stand the camera still, and turn the object")
@@ -71,7 +73,9 @@ def turn_of_film(footage: Footage, times_s: Floats) -> Turn | None:
     if wrap and not any(repeat.later[0] > 0.93 * len(frames) for repeat in repeats):
         repeats.append(wrap)
     fit.close(fit.full_turn(repeats, "film on until the first side has passed the camera again"))
-    return Turn(fit.direction * np.interp(times_s, times_s[frames], fit.degrees(np.arange(len(frames)))), fit.doubt_deg)
+    among = np.interp(times_s, times_s[frames], np.arange(len(frames)))
+    among = np.where(np.append(paused, False)[among.astype(int)], np.floor(among), among)
+    return Turn(fit.direction * fit.degrees(among), fit.doubt_deg)
 
 
 def turn_of_photos(footage: Footage) -> Turn:
@@ -130,12 +134,11 @@ def _still_frames(distances: Floats) -> int:
     return count
 
 
-def _without_pauses(times_s: Floats, tracks: Tracks) -> Floats:
+def _pauses(times_s: Floats, tracks: Tracks) -> Bools:
     """Where nothing changed for a while, either the table stood, or a plain side went by. Corners outlast a pause."""
     steps_s = np.diff(times_s)
     lasting = np.bincount(tracks.frame[:-1][np.diff(tracks.corner) == 0], minlength=len(steps_s))
-    paused = (steps_s > 4 * np.median(steps_s)) & (lasting >= max(3, np.median(lasting) / 2))
-    return np.append(0, np.cumsum(np.where(paused, np.median(steps_s), steps_s)))
+    return np.asarray((steps_s > 4 * np.median(steps_s)) & (lasting >= max(3, np.median(lasting) / 2)))
 
 
 @attrs.frozen(eq=False)
@@ -149,7 +152,7 @@ class _Fit:
 
     @classmethod
     def of(cls, tracks: Tracks, clock: Floats, sightings: int) -> "_Fit | None":
-        """None unless the corners' plain vote and the rigid fit agree on the direction."""
+        """None unless the corners' plain vote and the rigid fit agree on the direction, or the fit leaves no doubt."""
         knots = np.unique(np.linspace(0, len(clock) - 1, _KNOTS).round().astype(int))
         fitted = tracks.in_frames(knots, sightings)
         if not len(fitted.frame):
@@ -158,15 +161,17 @@ class _Fit:
         votes = np.sign(sweeps) * np.minimum(np.abs(sweeps), np.quantile(np.abs(sweeps), 0.7))
         direction = 1 if votes.sum() > 0 else -1
         vote = float(abs(votes.sum()) / (np.linalg.norm(votes) + 1e-9))
-        if vote < _SURE_VOTE or direction * sweeps.sum() < abs(rises.sum()):
-            return None
-        bundle = Bundle(fitted if direction > 0 else fitted.mirrored(), clock[knots], max(abs(sweeps.sum()), 7))
-        bundle.adjust(12)
-        if bundle.sense < _SURE_SENSE or bundle.angles[-1] <= 0:
-            return None
-        long = tracks.in_frames(knots, 3)
-        dense = np.quantile(np.bincount(long.frame, minlength=len(knots)), 0.15) >= 8
-        return cls(bundle, direction, vote, clock, knots, bool(dense))
+        sure = vote > _SURE_VOTE and direction * sweeps.sum() > abs(rises.sum())
+        dense = np.quantile(np.bincount(tracks.in_frames(knots, 3).frame, minlength=len(knots)), 0.15) >= _DENSE
+        # A platter's far side votes against its near side. But it gives so many corners that the fit can tell alone.
+        for way in (direction, -direction) if dense else (direction,) if sure else ():
+            bundle = Bundle(fitted if way > 0 else fitted.mirrored(), clock[knots], max(abs(sweeps.sum()), 7))
+            bundle.adjust(12)
+            fit = cls(bundle, way, vote, clock, knots, bool(dense))
+            clear = fit.is_rigid and bundle.sense > 2 * _SURE_SENSE and abs(bundle.roll_rad) < np.radians(20)
+            if bundle.angles[-1] > 0 and (clear or (sure and way == direction and bundle.sense > _SURE_SENSE)):
+                return fit
+        return None
 
     def degrees(self, frames: Floats | Ints) -> Floats:
         return np.degrees(np.interp(self._times(frames), self.clock[self.knots], self.bundle.angles))

@@ -22,15 +22,15 @@ from nextview.vision.turning.tracks import Tracks
 _ANGLE = 0  # the first of a frame's values; then come the zoom's logarithm and the shift
 _CAMERA = np.array([np.radians(28), 0.0, 0.1])  # the usual elevation, roll and nearness
 _CAMERA_SD = np.array([np.radians(40), np.radians(8), 0.08])
-# These three gave the least error in angle on simulated films and on half of the objects in COIL's.
-_ERROR_SCALE = 1.5  # neighbouring corners err alike, so a miss counts as this many times its size
-_ERROR_LASTS = 8  # frames; a longer track's sightings count for less each
-_TAILS = 0.7  # how quickly a track that misses loses its weight; 0.5 is Cauchy's
+# These two gave the least error in angle on simulated films and on half of the objects in COIL's.
+_ERROR_SCALE = 0.55  # the standard deviation of a lone sighting, as a share of its track's misses
+_ERROR_LASTS = 2  # frames: a tracker drifts, so a longer track's sightings count for less each
 _LEAST_ERROR = 0.002  # a fifth of a pixel
 _SPEED_SD = 0.3  # of the mean speed, over a sixth of a turn
 _MEAN_SD = (0.01, 0.15, 0.3)  # of the zoom, which the corners' scale stands for, and of the axis from the crop's centre
 _TETHER = 8.0  # the zoom and the shift stay within about this many of their steps from their means
 _CORNER_SD = np.array([0.5, 0.5, 1.0])  # the crop holds all that the object sweeps
+_CLEAR_ELEVATION = np.radians(10)  # level cameras were fitted to within 6 degrees
 _NUDGE = 1e-6  # for derivatives
 
 
@@ -69,24 +69,28 @@ class Bundle:
         return float(self._camera[0])
 
     @property
+    def roll_rad(self) -> float:
+        return float(self._camera[1])
+
+    @property
     def sense(self) -> float:
         """Positive if the table turns as the angles say, and negative if the other way. Near 0, it cannot be told.
 
         The mirror image in depth, turning the other way, gives the same tracks. But the corners that are seen are those
-        on the near side, and the camera is above the table.
+        on the near side, and the camera is above the table. A platter may show more of its far side, so a clear
+        elevation overrules the first.
         """
         angle, (x, y, _) = self._frames[self._tracks.frame, _ANGLE], self._corners[self._tracks.corner].T
         weights = np.square(self._weights)
         nearer = -(x * np.sin(angle) + y * np.cos(angle)) @ weights / (np.hypot(x, y) @ weights + 1e-9)
+        if abs(self.elevation_rad) > _CLEAR_ELEVATION and nearer * self.elevation_rad < 0:
+            nearer = 0.0
         return float(nearer * abs(np.cos(self.elevation_rad)) + np.sin(self.elevation_rad))
 
     def adjust(self, rounds: int, laps: Sequence[Lap] = ()) -> None:
-        """Gauss-Newton steps, with the corners eliminated by the Schur complement, and robust weights."""
+        """Gauss-Newton steps, with the corners eliminated by the Schur complement, and Cauchy's weights."""
         count = len(self._times)
-        if laps:
-            turned = np.diff(np.interp([(lap.start, lap.end) for lap in laps], np.arange(count), self.angles))
-            self._frames[:, _ANGLE] *= laps[0].turn_rad / np.median(turned)
-            self._place_corners()
+        self._stretch(laps)
         for _ in range(rounds):
             misses, by_views, by_corners, inverse = self._linearised()
             walks = self._walks()
@@ -109,6 +113,17 @@ class Bundle:
                 spread = np.square(walk @ values[own]) + (walk @ covariance[own, own] * walk).sum(1)
                 self._steps[kind] = np.sqrt(spread.mean()) + 1e-5
             self.covariance = covariance[:count, :count]
+        self._stretch(laps)
+
+    def _stretch(self, laps: Sequence[Lap]) -> None:
+        """The corners all err alike about the angles' scale, so there the laps have the last word."""
+        if laps:
+            turned = np.diff(
+                np.interp([(lap.start, lap.end) for lap in laps], np.arange(len(self._times)), self.angles)
+            )
+            shares = turned[:, 0] / [lap.turn_rad for lap in laps]
+            self._frames[:, _ANGLE] /= np.average(shares, weights=[lap.sd_rad**-2 for lap in laps])
+            self._place_corners()
 
     @property
     def _mean_step(self) -> float:
@@ -192,8 +207,8 @@ class Bundle:
         sightings = np.bincount(self._tracks.corner)
         variances = self._by_corner(squares) / (2 * sightings - 3)
         self.error = max(float(np.sqrt(np.quantile(variances, 0.4))), _LEAST_ERROR)
-        sd = _ERROR_SCALE * self.error * np.sqrt(1 + sightings / _ERROR_LASTS)
-        self._weights = ((2 / (1 + variances / self.error**2)) ** _TAILS / sd)[self._tracks.corner]
+        sd = _ERROR_SCALE * np.sqrt((self.error**2 + variances) * (1 + sightings / _ERROR_LASTS))
+        self._weights = 1 / sd[self._tracks.corner]
 
 
 def _project(values: Floats) -> Floats:

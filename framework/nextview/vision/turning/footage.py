@@ -17,7 +17,9 @@ _SAMPLES = 40  # frames from which the backdrop is found
 _CHANGED = 10.0  # grey levels, in a coarse copy, where noise and compression come to 2 or 3
 _MIN_CORNERS = 10  # on the backdrop, and well apart, to tell how the camera moves
 _SHAKE = 0.05  # of the frame's diagonal: the most that a camera held in the hand is steadied by
-_HAND_AREA = 0.003  # of the frame
+_PATCH_AREA = 0.003  # of the frame
+_WRIST = 7  # pixels of a coarse copy's edge; a spout, a tail or a mark on the platter takes up fewer
+_UNLIKE = 0.6  # of the usual distance between frames
 _SKIN_CR, _SKIN_CB = (135, 175), (85, 128)  # skin of any shade has about this chroma
 
 
@@ -26,7 +28,7 @@ class Footage:
     crops: Image  # (N, h, w, 3) the part of each frame in which something moves
     covered: Bools  # (N, h, w) by a hand
     distances: Floats  # (N, N) between what is not covered of the crops, in grey levels
-    hands: Bools  # (N,) whether something reaches in from outside the frame
+    hands: Bools  # (N,) whether a hand is in the frame, or has yet to put the object down, or has taken it away
     wandering: bool  # the backdrop does not stay in place
     contrast: float  # the spread of the crops' grey levels
     _shakes: dict[int, Floats]
@@ -60,7 +62,10 @@ class Footage:
             covered[index] = _resized(np.asarray(cv2.resize(patches[index], shape))[box], side)
         seen = np.array([_resized(each, _LOOK_SIDE) == 0 for each in covered])
         contrast = float(np.median(_sample(looks).std((1, 2)).mean(1)))
-        return cls(crops, covered > 0, _distances(looks, seen), hands, wandering, contrast, shakes)
+        distances = _distances(looks, seen)
+        absent = _before_placing(hands, distances) | _before_placing(hands[::-1], distances[::-1, ::-1])[::-1]
+        covered[absent] = 1
+        return cls(crops, covered > 0, distances, hands | absent, wandering, contrast, shakes)
 
     def steadied(self, index: int, frame: Image) -> Image:
         """A frame, at any size, with the backdrop where the first has it."""
@@ -113,6 +118,18 @@ def _distances(looks: Floats32, seen: Bools) -> Floats:
     return np.asarray(np.sqrt(np.maximum(sums, 0) / np.maximum(masks @ masks.T, 1)))
 
 
+def _before_placing(hands: Bools, distances: Floats) -> Bools:
+    """The frames up to the first hand's leaving, if until it came they stood still on a scene that never recurs."""
+    before = np.zeros(len(hands), bool)
+    comes = int(hands.argmax())
+    leaves = comes + int(hands[comes:].argmin())
+    if 0 < comes < leaves < len(hands) / 2:
+        later = leaves + np.flatnonzero(~hands[leaves:])
+        unlike = _UNLIKE * np.median(distances[np.ix_(later, later)])
+        before[:leaves] = distances[0, :comes].max() < unlike / 2 and distances[0, later].min() > unlike
+    return before
+
+
 def _steadied(frame: Image, shake: Floats | None) -> Image:
     if shake is None:
         return frame
@@ -160,15 +177,17 @@ def _hands(coarse: Floats32, change: Floats32) -> Image:
     edge[1:-1, 1:-1], middle[height // 5 : -height // 5, width // 5 : -width // 5] = False, True
     touches, is_skin, is_outside = np.zeros((3, count), bool)
     patches = np.zeros(change.shape, np.uint8)
-    for index in np.flatnonzero(passing[:, edge].sum(1) >= 3):
+    widths = passing[:, edge].sum(1)
+    for index in np.flatnonzero(widths >= 3):
         _, labels = cv2.connectedComponents(passing[index].astype(np.uint8))
         patch = np.isin(labels, labels[edge & passing[index]])
-        if patch.mean() > _HAND_AREA:
+        if patch.mean() > _PATCH_AREA:
             patches[index] = cv2.dilate(patch.astype(np.uint8), np.ones((7, 7), np.uint8))
             _, red, blue = cv2.cvtColor(cv2.convertScaleAbs(coarse[index]), cv2.COLOR_RGB2YCrCb)[patch].T
             skin = (_SKIN_CR[0] < red) & (red < _SKIN_CR[1]) & (_SKIN_CB[0] < blue) & (blue < _SKIN_CB[1])
             touches[index], is_skin[index], is_outside[index] = True, skin.mean() > 0.4, not patch[middle].any()
     for start, stop in np.flatnonzero(np.diff(touches, prepend=False, append=False)).reshape(-1, 2):
-        if not (is_skin[start:stop].mean() > 0.5 or is_outside[start] or is_outside[stop - 1]):
+        foreign = is_skin[start:stop].mean() > 0.5 or is_outside[start] or is_outside[stop - 1]
+        if not foreign or widths[start:stop].max() < _WRIST:
             patches[start:stop] = 0
     return patches

@@ -142,7 +142,10 @@ class _Film:
         for middle_deg in range(0, 360, step_deg):
             off = np.abs(wrap_deg(angles_deg - middle_deg)) / (step_deg / 2)
             weights = 1 - _OFF_STEP * off**2 + _AT_START * (angles_deg == 0)
-            if near := np.flatnonzero((off <= 1) & ~self.footage.hands).tolist():
+            clear = (off <= 1) & ~self.footage.hands
+            # The first turn's frames are the quickest to read again.
+            early = clear & (np.abs(angles_deg) < 360 + step_deg / 2)
+            if near := np.flatnonzero(early if early.any() else clear).tolist():
                 best = near[np.argmax([self.footage.sharpness(each) for each in near] * weights[near])]
                 chosen[round(float(angles_deg[best]) % 360, 1) % 360] = best
         return dict(sorted(chosen.items()))
