@@ -22,6 +22,7 @@ _MARKED = 5.0  # a vote this clear comes from marks on the surface, and not from
 _STILL, _STARTED = 0.06, 0.15  # of the distance between unlike frames
 _HIDDEN = 0.35  # of a crop: with more under a hand, a frame tells nothing
 _FAR_APART = 0.55  # of the usual distance: steps this large need a tracker's leeway
+_UNRELATED = 0.8  # of the same: steps this large may be any
 _KNOTS = 90  # frames that get an angle of their own in the fit
 _DENSE = 8  # corners
 _SURE_VOTE = 2.5  # standard deviations by which the corners must favour one direction
@@ -87,10 +88,11 @@ def turn_of_photos(footage: Footage) -> Turn:
     if count < 3 or distances[order, -order].max() < _NOISE or spread < _NOISE:
         return Turn(order * 360 / count)
     fit = _Fit.of(follow(footage.crops, footage.covered, far_apart=True), order.astype(float), 2)
-    # A row of ribs can seem to go backwards, as a wheel's spokes do. Such corners fit badly, and lie on no one side.
-    if fit is None or (not fit.is_rigid and fit.bundle.sense < 2 * _SURE_SENSE):
-        if spread < _NEARLY_ROUND * footage.contrast:
-            return Turn(order * 360 / count)
+    # A row of ribs can seem to go backwards, as a wheel's spokes do. Then the corners fit badly, and a photo is hardly
+    # more like the next than like any other.
+    if fit is None or (not fit.is_rigid and np.median(steps) > _UNRELATED * np.median(distances)):
+        if fit is None and spread < _NEARLY_ROUND * footage.contrast:
+            return Turn(order * 360 / count, np.inf)
         raise Unsure("does not show which way the table turned")
     repeats = [repeat for repeat in find_repeats(distances) if repeat.mismatch < _EXACT]
     periods = [float(np.median(repeat.later - repeat.earlier)) for repeat in repeats]

@@ -62,11 +62,12 @@ def _counted(files: list[Path]) -> tuple[dict[float, Path], list[str]]:
         small.append(np.dstack([image] * 3) if image.ndim == 2 else image)
     folder = files[0].parent
     try:
-        angles_deg = turn_of_photos(Footage.of(small, find_hands=False)).angles_deg
+        turn = turn_of_photos(Footage.of(small, find_hands=False))
     except Unsure as error:
         raise NextviewError(
             f"the spin in {folder} {error}; or name each photo by its angle, anticlockwise from above, as in 20deg.jpg"
         ) from None
+    angles_deg = turn.angles_deg
     step_deg = np.abs(angles_deg).max() / (len(files) - 1)
     first_turn = np.abs(angles_deg) < 360 - step_deg / 4
     photos = {
@@ -75,6 +76,8 @@ def _counted(files: list[Path]) -> tuple[dict[float, Path], list[str]]:
         if kept
     }
     notes = [f"the photos in {folder} turn clockwise, so their angles fall"] if angles_deg[-1] < 0 else []
+    if np.isinf(turn.doubt_deg):
+        notes.append(f"the object in {folder} looks round, so its photos are taken for one anticlockwise turn")
     if len(photos) < len(files):
         notes.append(f"the turn in {folder} closes after {len(photos)} photos, and the rest are left out")
     return dict(sorted(photos.items())), notes
