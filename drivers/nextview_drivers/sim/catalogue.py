@@ -11,6 +11,7 @@ from nextview.geometry import rigid
 from nextview.render import Model
 from nextview_drivers.sim import families
 from nextview_drivers.sim.household import Thing, household
+from nextview_drivers.sim.machined import machined
 from nextview_drivers.sim.settings import MAX_OBJECTS, SimSettings
 from nextview_drivers.sim.solids import transformed
 
@@ -57,6 +58,8 @@ def resting(thing: Thing, pose: int) -> Thing:
 def _generate(objects: str, seed: int, index: int, family: int, member: int) -> Thing:
     if objects == "household":
         return household(seed, index)
+    if objects == "machined":
+        return machined(seed, index)
     return (families.part if objects == "parts" else families.look_alike)(seed, family, member)
 
 

@@ -24,10 +24,30 @@ def flawed_depth(depth_m: Floats32, body: Ints, strength: float, rng: np.random.
     across, down = columns + strength * 0.9 * field(5), rows + strength * 0.9 * field(5)
     depth = cv2.remap(depth, across, down, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     smooth = cv2.bilateralFilter(depth, 9, 0.03, 0.1 + 2.6 * strength)
-    depth = smooth + strength * np.square(smooth) * (0.003 * field(140) + 0.0012 * field(25) + 0.0012 * field(6))
+    depth = smooth + strength * np.square(smooth) * (0.003 * field(140) + 0.0016 * field(25) + 0.0016 * field(6))
     step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0.03
     holes = (step & (field(20) < 2.5 * strength - 2)) | ((body >= 0) & (field(18) > 4 - 2.4 * strength))
     return np.where(holes | (smooth > 8), 0, depth).astype(np.float32)
+
+
+def smeared_depth(depth_m: Floats32, pixels: float) -> Floats32:
+    """Stereo matching turns small steps into ramps. Steps of more than a few centimetres stay sharp."""
+    half = cv2.resize(depth_m, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_NEAREST_EXACT)
+    smooth = cv2.resize(cv2.bilateralFilter(half, int(2 * pixels) | 1, 0.03, pixels / 2), depth_m.shape[::-1])
+    return np.where((depth_m > 0) & (np.abs(smooth - depth_m) < 0.02), smooth, depth_m).astype(np.float32)
+
+
+def shadowed_depth(depth_m: Floats32, focal: float, baseline_m: float) -> Floats32:
+    """There is no reading where a nearer surface hides a point from the projector, which is beside the camera."""
+    columns = np.where(depth_m > 0, np.arange(depth_m.shape[1]) + focal * baseline_m / np.maximum(depth_m, 0.01), 0)
+    return np.where(columns < np.maximum.accumulate(columns, 1) - 1, np.float32(0), depth_m)
+
+
+def dulled_depth(depth_m: Floats32, sight: Sight, strength: float, rng: np.random.Generator) -> Floats32:
+    """Dark and glossy materials return too little light from their slanted faces."""
+    dull, least = rng.random((2, sight.body.max() + 1))
+    least = np.append((dull < 0.2 * strength) * (0.3 + 0.35 * least), 0)
+    return np.where(sight.facing < least[sight.body], np.float32(0), depth_m)
 
 
 def flawed_colour(image: Image, sight: Sight, strength: float, rng: np.random.Generator) -> Image:

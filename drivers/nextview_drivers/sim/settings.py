@@ -17,7 +17,9 @@ class SimSettings:
     scene: Literal["turntable", "table"] = setting("turntable", doc="One object on a turntable, or several on a table.")
     seed: int = setting(0, doc="Seeds the objects and the episodes.", low=0)
     first_episode: int = setting(0, doc="The number of the first episode; each run takes the next.", low=0)
-    objects: Literal["household", "look-alikes", "parts"] = setting("household", doc="The set of generated objects.")
+    objects: Literal["household", "look-alikes", "parts", "machined"] = setting(
+        "household", doc="The set of generated objects."
+    )
     count: int = setting(12, doc="How many of them are taught.", low=1, high=MAX_OBJECTS)
     meshes: tuple[Path, ...] = setting(
         (), doc="Mesh files, or folders of them, to teach in place of generated objects."

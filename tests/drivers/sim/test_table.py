@@ -42,3 +42,19 @@ def test_the_arm_takes_free_poses_within_its_reach():
     assert episode.reach(near) is near
     with pytest.raises(Refused):
         episode.reach(attrs.evolve(near, world_from_camera=geometry.look_at((1, 1, 1), (0, 0, 0))))
+
+
+@pytest.mark.parametrize("lying", ["any", "packed"])
+@pytest.mark.parametrize("support", ["bin", "shelf"])
+def test_objects_stay_between_the_walls_of_a_bin_or_a_shelf(support, lying):
+    episode = table(support=support, lying=lying, objects=8).episode(0)
+    points = np.vstack([geometry.apply(each.pose, each.thing.model.surface.vertices) for each in episode.bodies])
+    assert (np.abs(points[:, :2]) < episode.furniture.box.max(0)[:2] + 0.005).all()
+    assert points[:, 2].min() > -0.002
+
+
+def test_with_no_support_only_the_objects_have_depth():
+    bare, laid = (table(support="none", objects=count).episode(0) for count in (0, 3))
+    viewpoint = bare.setup.layout.viewpoints[30]
+    assert not bare.capture(viewpoint).depth_m.any()
+    assert 0 < np.mean(laid.capture(viewpoint).depth_m > 0) < 0.5
