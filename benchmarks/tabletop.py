@@ -1,13 +1,18 @@
-"""`default` for depth: against the Open3D peer, on simulated tables, and with a library ten times the size.
+"""`default` for depth: on real frames, against the Open3D peer, and on simulated scenes.
 
-usage: python benchmarks/tabletop.py peer DATASET...   (data sets of meshes and BOP scenes)
+usage: python benchmarks/tabletop.py real DATA         (the folder that holds real-depth, ycb-frames and ycb-tables)
+       python benchmarks/tabletop.py peer DATASET...   (data sets of meshes and BOP scenes)
        python benchmarks/tabletop.py tables MESHES [EPISODES]
+       python benchmarks/tabletop.py parts [EPISODES]
        python benchmarks/tabletop.py scale [EPISODES]
 
-Found means the right name, with the points under 2 cm on average from where they belong, up to symmetry.
+Times are CPU times. A pose is wrong if its points are 2 cm or more on average from where they belong, up to symmetry.
 """
 
+import asyncio
 import json
+import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,16 +20,22 @@ from pathlib import Path
 
 import attrs
 import numpy as np
+import trimesh
+from scipy.spatial import KDTree
 
 import nextview
 from nextview import geometry
+from nextview.evaluation.episodes import Truth
+from nextview.evaluation.scoring import score
 from nextview_drivers.replay.depth import BopRecording
 from nextview_drivers.sim import Sim, SimSettings
+from nextview_drivers.sim.machined import machined
 from nextview_drivers.sim.table import Table
 from nextview_drivers.sim.table_settings import TableSettings
 
 PEER_STEP = 15  # the peer answers every so many frames of a recording
-FOUND_M, SAME_PLACE_M = 0.02, 0.05
+REPEATS = 8  # of each recording in one command, whose start is then taken off
+OWN_M = 0.009  # a pixel this near to a true object is its own
 EXACT = {"arm_error_m": 0, "arm_error_deg": 0}
 TABLES = {
     "upright, exact arm": TableSettings(lying="upright", **EXACT),
@@ -32,53 +43,108 @@ TABLES = {
     "piled": TableSettings(lying="piled"),
     "upright, flawed camera": TableSettings(lying="upright", flaws=1),
     "piled, flawed camera": TableSettings(lying="piled", flaws=1),
+    "shelf, flawed camera": TableSettings(support="shelf", flaws=1),
+    "bin of 12, flawed camera": TableSettings(support="bin", objects=12, flaws=1),
 }
 
 
 class Tally:
-    """How some answers came out."""
+    """How some answers came out, as `nextview evaluate` scores them."""
 
     def __init__(self, library):
         self._shapes = {entry.name: geometry.Shape.of(library, entry) for entry in library.entries}
-        self._errors, self._taught, self._strangers, self._wrong_poses, self._wrong_names = [], 0, 0, 0, 0
-        self.times_s, self.views = [], []
+        self._scores, self._outcomes, self.times_s, self.firsts_s, self.views = [], [], [], [], []
 
-    def add(self, answers, truth):
-        """`answers` are names with poses. Each true object is paired with the nearest answer of its name."""
-        left = list(answers)
-        taught = [(each["object"], np.array(each["pose"])) for each in truth if each["object"] in self._shapes]
-        for name, true_pose in taught:
-            errors = {
-                at: self._shapes[name].error(pose, true_pose) for at, (said, pose) in enumerate(left) if said == name
-            }
-            nearest = min(errors, key=lambda at: errors[at][1], default=None)
-            if nearest is not None and errors[nearest][1] < SAME_PLACE_M:
-                self._errors += [errors[nearest]] * (errors[nearest][0] < FOUND_M)
-                self._wrong_poses += errors[nearest][0] >= FOUND_M
-                del left[nearest]
-        self._taught += len(taught)
-        self._strangers += len(truth) - len(taught)
-        self._wrong_names += len(left)
+    def add(self, decisions, truth):
+        truths = [
+            Truth(each["object"] if each["object"] in self._shapes else None, pose=each["pose"]) for each in truth
+        ]
+        self._scores += score(truths, decisions, {}, self._shapes.get)
+        self._outcomes += [each.outcome for each in decisions]
 
     def __str__(self):
-        _, shift_m, turn_deg = np.median(np.reshape(self._errors, (-1, 3)), 0)
+        taught, results = (
+            [each for each in self._scores if each.kind == "taught"],
+            [each.result for each in self._scores],
+        )
+        errors = [
+            (each.position_error_m * 1e3, each.rotation_error_deg)
+            for each in taught
+            if each.rotation_error_deg is not None
+        ]
         return (
-            f"found {len(self._errors)} of {self._taught}, beside {self._strangers} strangers; "
-            f"{self._wrong_names} wrong names, {self._wrong_poses} wrong poses; "
-            f"median error {shift_m * 1e3:.1f} mm and {turn_deg:.1f} deg; {np.median(self.times_s):.3f} s a view"
+            f"named {sum(each.named for each in taught)} of {len(taught)}, "
+            f"and guessed {sum(each.guessed and not each.named for each in taught)} more; "
+            + ", ".join(f"{results.count(each)} {each}" for each in ("wrong name", "wrong pose", "no pose"))
+            + "; "
+            + ", ".join(f"{self._outcomes.count(each)} {each}" for each in ("unknown", "undecided", "empty"))
+            + ("; median error {:.1f} mm and {:.1f} deg".format(*np.median(errors, 0)) if errors else "")
+            + f"; {np.median(self.times_s):.2f} s a view"
+            + (f", and {np.median(self.firsts_s):.2f} s for the first" if self.firsts_s else "")
             + (f"; views {np.mean(self.views):.1f}, at most {max(self.views)}" if self.views else "")
         )
 
 
-def ours(library, episodes):
+def ours(library, episodes, alter=lambda frame, truth: frame):
     """`episodes` gives a recording or a rig, and a function for its truth."""
     recogniser, tally = nextview.Recogniser(library, has_depth=True), Tally(library)
+
+    async def run(rig, truth):
+        async with rig:
+            search, spent_s = recogniser.search(await rig.begin(), nextview.Request()), 0.0
+            step = search.begin()
+            while step.move:
+                reached = await rig.move(step.move)
+                frame, started_s = alter(await rig.capture(reached), truth()), time.process_time()
+                step = search.observe(frame, reached)
+                spent_s += time.process_time() - started_s
+                tally.firsts_s += [spent_s] * (len(search.state.visited) == 1)
+            tally.add(step.decisions, truth())
+            tally.views.append(len(search.state.visited))
+            tally.times_s.append(spent_s / tally.views[-1])
+
     for source, truth in episodes:
-        decisions = nextview.identify(recogniser, source)
-        tally.add([(each.object, np.array(each.pose)) for each in decisions if each.object], truth())
-        tally.views.append(len(decisions[0].views))
-        tally.times_s.append(decisions[0].compute_s / tally.views[-1])
+        asyncio.run(run(source if isinstance(source, nextview.Rig) else nextview.Rig.replaying(source), truth))
     return tally
+
+
+def recorded(root):
+    return [
+        (root / "recordings" / name, truth.copy)
+        for name, truth in json.loads((root / "truth.json").read_text()).items()
+    ]
+
+
+def real(data):
+    def blind(frame, truth):
+        return attrs.evolve(frame, colour=None)
+
+    def cut_out(frame, truth):
+        own = [
+            geometry.apply(
+                np.array(each["pose"]),
+                geometry.Shape.of(ycb, ycb.entries[ycb.names.index(each["object"])]).field.points,
+            )
+            for each in truth
+        ]
+        keep = (
+            KDTree(np.vstack(own)).query(
+                geometry.back_project(frame.depth_m, frame.intrinsics), distance_upper_bound=OWN_M
+            )[0]
+            < OWN_M
+        )
+        return attrs.evolve(frame, depth_m=frame.depth_m * keep, colour=frame.colour * keep[..., None])
+
+    frames, sets = Path(data, "ycb-frames"), [Path(data, "ycb-tables"), *sorted(Path(data, "real-depth").glob("*/"))]
+    with tempfile.TemporaryDirectory() as folder:
+        ycb = nextview.teach(Path(folder, "ycb"), frames / "objects").library
+        print(f"ycb-frames: {ours(ycb, recorded(frames))}")
+        print(f"ycb-frames without colour: {ours(ycb, recorded(frames), blind)}")
+        print(f"ycb-frames, only the objects' pixels: {ours(ycb, recorded(frames), cut_out)}")
+        for root in sets:
+            own = (root / "objects").is_dir()
+            library = nextview.teach(Path(folder, root.name), root / "objects").library if own else ycb
+            print(f"{root.name}: {ours(library, recorded(root))}", flush=True)
 
 
 def simulated(settings, episodes):
@@ -86,26 +152,45 @@ def simulated(settings, episodes):
     return [(nextview.Rig("sim", camera), camera.truth)] * int(episodes)
 
 
+def command_s(library, recordings):
+    """The CPU time of one `nextview identify`, from outside, and how many views it took."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    words = [sys.executable, "-m", "nextview", "identify", library.path, *recordings, "--json"]
+    decisions = map(json.loads, subprocess.run(words, check=True, capture_output=True).stdout.splitlines())
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    views = {each["source"]: len(each["views"]) for each in decisions}
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, sum(
+        views[each.name] for each in recordings
+    )
+
+
 def peer(*datasets):
     from open3d_peer import Peer
 
     for root in map(Path, datasets):
-        truths = json.loads((root / "truth.json").read_text())
         with tempfile.TemporaryDirectory() as folder:
-            library = nextview.teach(folder, root / "objects").library
-            episodes = [(root / "recordings" / name, truth.copy) for name, truth in truths.items()]
-            own, theirs, other = ours(library, episodes), Tally(library), Peer(library)
-            print(f"{root.name}, default: {own}", flush=True)
-            for name, truth in truths.items():
-                recording = BopRecording(root / "recordings" / name, 0)
+            library, episodes = nextview.teach(folder, root / "objects").library, recorded(root)
+            theirs, other, paths = Tally(library), Peer(library), [path for path, _ in episodes]
+            print(f"{root.name}, default: {ours(library, episodes)}", flush=True)
+            (once_s, views), (often_s, _) = command_s(library, paths), command_s(library, paths * REPEATS)
+            for path, truth in episodes:
+                recording = BopRecording(path, 0)
                 for viewpoint in recording.setup.layout.viewpoints[::PEER_STEP]:
-                    frame, started = recording.frame(viewpoint), time.perf_counter()
-                    answers = list(other.identify(frame))
-                    theirs.times_s.append(time.perf_counter() - started)
+                    started_s = time.process_time()
+                    answers = list(other.identify(recording.frame(viewpoint)))
+                    theirs.times_s.append(time.process_time() - started_s)
                     camera = np.eye(4) if viewpoint.world_from_camera is None else viewpoint.world_from_camera
-                    theirs.add([(name, camera @ pose) for name, pose in answers], truth)
+                    theirs.add(
+                        [
+                            nextview.Decision("", at, "identified", name, 1, pose=(camera @ pose).tolist())
+                            for at, (name, pose) in enumerate(answers)
+                        ],
+                        truth(),
+                    )
+        view_s = (often_s - once_s) / (views * (REPEATS - 1))
         print(f"{root.name}, peer: {theirs}")
-        print(f"{np.median(theirs.times_s) / np.median(own.times_s):.0f} times faster than the peer")
+        print(f"the command: {once_s - views * view_s:.1f} s to start, then {view_s:.3f} s a view")
+        print(f"{np.mean(theirs.times_s) / view_s:.0f} times faster than the peer")
 
 
 def tables(meshes, episodes="20"):
@@ -115,10 +200,28 @@ def tables(meshes, episodes="20"):
         whole = nextview.teach(folder, *Table(settings).lessons()).library
         for index, (label, table) in enumerate(TABLES.items()):
             library = attrs.evolve(
-                whole, entries=tuple(each for at, each in enumerate(whole.entries) if at % 5 != index)
+                whole, entries=tuple(each for at, each in enumerate(whole.entries) if at % 5 != index % 5)
             )
             laid = simulated(attrs.evolve(settings, seed=20 + index, table=table), episodes)
             print(f"{label}: {ours(library, laid)}", flush=True)
+
+
+def parts(episodes="5"):
+    """Colourless parts under a good camera; and the time for a full bin, against that for a table."""
+    good = {"distance_m": 0.4, "noise_m": 0.0005, **EXACT}
+    kinds = {
+        "M10 bolts": (0, TableSettings(objects=4, **good)),
+        "3 mm brackets": (1, TableSettings(objects=4, **good)),
+        "a table of 5 flanges": (3, TableSettings(distance_m=0.7, noise_m=0.001, **EXACT)),
+        "a bin of 16 flanges": (3, TableSettings(objects=16, support="bin", distance_m=0.7, noise_m=0.001, **EXACT)),
+    }
+    for label, (index, table) in kinds.items():
+        with tempfile.TemporaryDirectory() as folder:
+            surface, mesh = machined(1, index).model.surface, Path(folder, "part.ply")
+            trimesh.Trimesh(surface.vertices, surface.faces).export(mesh)
+            settings = SimSettings(meshes=(mesh,), strangers=0, seed=1, table=table)
+            library = nextview.teach(Path(folder, "library"), *Table(settings).lessons()).library
+            print(f"{label}: {ours(library, simulated(settings, episodes))}", flush=True)
 
 
 def scale(episodes="20"):
@@ -134,4 +237,4 @@ def scale(episodes="20"):
 
 
 if __name__ == "__main__":
-    {"peer": peer, "tables": tables, "scale": scale}[sys.argv[1]](*sys.argv[2:])
+    {"real": real, "peer": peer, "parts": parts, "tables": tables, "scale": scale}[sys.argv[1]](*sys.argv[2:])

@@ -56,6 +56,7 @@ from .core.messages import BeliefReport as BeliefReport
 from .core.messages import Decision as Decision
 from .core.messages import Guess as Guess
 from .core.messages import Overlay as Overlay
+from .core.messages import PoseQuality as PoseQuality
 from .core.messages import Request as Request
 from .core.views import Frame as Frame
 from .core.views import Layout as Layout

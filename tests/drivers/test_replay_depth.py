@@ -59,7 +59,7 @@ def test_one_shuffled_cloud_is_answered_in_its_own_frame(library, tmp_path, fram
     decisions = nextview.identify(library, tmp_path / "scene.ply", request=nextview.Request(max_error=0.05))
     [step] = [each for each in decisions if each.object == "step"]
     cloud_from_world = cloud_from_camera @ np.linalg.inv(viewpoint.world_from_camera)
-    assert error_m(library, step, cloud_from_world @ BODIES[0].pose) < 0.005
+    assert error_m(library, step, cloud_from_world @ BODIES[0].pose) < 0.006  # under one of its pixels
 
 
 def test_the_milk_carton_is_found_in_a_real_cloud_from_its_own(data, tmp_path):

@@ -18,6 +18,7 @@ class ReplaySettings:
     path: Path = setting(doc="The recording: photos, a video, depth frames, a RealSense file, or a PCD or PLY cloud.")
     speed_deg_s: float = setting(60.0, doc="The speed of the table that move costs assume.", low=0.01)
     settle_s: float = setting(0.3, doc="The settling time that move costs assume.", low=0)
+    frame: int | None = setting(None, doc="Of a BOP scene, play only this frame, with its camera as the world.", low=0)
 
 
 class Recording(Protocol):
@@ -36,7 +37,7 @@ def _recording(settings: ReplaySettings) -> Recording:
     if recorded := realsense_file(path):
         return RealSenseRecording(recorded, settings.settle_s)
     if (path / CAMERAS).exists() or (path / "depth").is_dir():
-        return BopRecording(path, settings.settle_s)
+        return BopRecording(path, settings.settle_s, settings.frame)
     clouds = [each for each in (path, *path.glob("[!.]*")) if each.suffix.lower() in CLOUDS and not each.is_dir()]
     if len(clouds) > 1:
         raise NextviewError(f"{path} holds {len(clouds)} clouds; name one of them")

@@ -46,10 +46,14 @@ class DepthCamera:
 class BopRecording:
     """If any frame has a camera pose, only those that do are offered. If none has, the first camera is the world."""
 
-    def __init__(self, folder: Path, settle_s: float) -> None:
+    def __init__(self, folder: Path, settle_s: float, only: int | None = None) -> None:
         self._depth = _numbered(folder / "depth")
         self._colour = _numbered(folder / "gray") | _numbered(folder / "rgb")
         self._cameras = _read_cameras(folder / CAMERAS)
+        if only is not None:
+            if only not in self._cameras:
+                raise NextviewError(f"{folder / CAMERAS} does not list frame {only}")
+            self._cameras = {only: attrs.evolve(self._cameras[only], world_from_camera=None, angle_deg=None)}
         numbers = sorted(self._cameras.keys() & self._depth.keys())
         if not numbers:
             raise NextviewError(f"{folder / 'depth'} holds none of the frames that {CAMERAS} lists")

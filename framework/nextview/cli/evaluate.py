@@ -36,8 +36,8 @@ def evaluate(
     """Score methods on the same episodes, and write report.json and report.html.
 
     Args:
-        dataset: A folder with objects/, recordings/ and truth.json; or sim:household, sim:look-alikes, sim:parts
-            or sim:table.
+        dataset: A folder with objects/, recordings/ and truth.json; a BOP data set or one of its splits; or
+            sim:household, sim:look-alikes, sim:parts or sim:table.
         method: A method, with any changes of its own after commas, as in binary-b,likelihood.p_c=0.6. May be
             repeated; the others are compared with the first.
         likelihood: Use this likelihood in each method. May be repeated.

@@ -10,10 +10,11 @@ from cyclopts import Parameter
 
 from nextview.base.errors import NextviewError
 from nextview.base.logs import progress
+from nextview.base.settings import structure
 from nextview.cli.output import describe, print_json
 from nextview.cli.pictures import picture_folder, save_picture
 from nextview.core.contracts import Drawing
-from nextview.core.messages import Decision, Request
+from nextview.core.messages import Decision, Request, normal_name
 from nextview.library.store import Library
 from nextview.pipeline import loop
 from nextview.pipeline.recogniser import Recogniser
@@ -32,6 +33,8 @@ def identify(
     yaw_tolerance_deg: float | None = None,
     max_views: int | None = None,
     interest: tuple[str, ...] = (),
+    expect: tuple[str, ...] = (),
+    box: str | None = None,
     likelihood: str | None = None,
     planner: str | None = None,
     draw: Path | None = None,
@@ -50,6 +53,8 @@ def identify(
         yaw_tolerance_deg: Count a yaw that is further out as a wrong answer.
         max_views: Answer after this many views, undecided if need be.
         interest: An object of interest. May be repeated.
+        expect: NAME or NAME:COUNT. Only the objects that are named so are here. May be repeated.
+        box: For depth, search only within X0,Y0,Z0,X1,Y1,Z1 of the world, in metres, as in --box=-0.2,-0.2,0,0.2,0.2,1.
         likelihood: Use this likelihood in the method.
         planner: Use this planner in the method.
         draw: Write a picture of the evidence in each view into this folder. No file there is overwritten.
@@ -57,12 +62,20 @@ def identify(
     """
     if not recordings:
         raise NextviewError("name at least one recording after the library")
-    request = Request(
-        interest=interest or None, max_error=max_error, yaw_tolerance_deg=yaw_tolerance_deg, max_views=max_views
-    )
     choice = MethodChoice.parse(method, changes, likelihood=likelihood, planner=planner)
     registry, snapshot = Registry.installed(), Library.open(library)
     registry.method(method)
+    request = structure(
+        Request,
+        {
+            "interest": interest or None,
+            "max_error": max_error,
+            "yaw_tolerance_deg": yaw_tolerance_deg,
+            "max_views": max_views,
+            "expect": dict(_expected(each, snapshot.names) for each in expect) or None,
+            "box_m": None if box is None else _box(box),
+        },
+    )
     request.check_objects(snapshot.names)
     folder = picture_folder(draw) if draw else None
 
@@ -109,3 +122,16 @@ def identify(
             runner.run(identify_one(recording))
     if failures:
         raise ExceptionGroup("some recordings have no answer", failures)
+
+
+def _expected(text: str, names: tuple[str, ...]) -> tuple[str, int | None]:
+    """A name may itself hold a colon."""
+    name, _, count = text.rpartition(":")
+    return (name, int(count)) if name and count.isdecimal() and normal_name(text) not in names else (text, None)
+
+
+def _box(text: str) -> list[float]:
+    with contextlib.suppress(ValueError):
+        if len(corners := [float(each) for each in text.split(",")]) == 6:
+            return corners
+    raise NextviewError(f"--box needs six numbers with commas between them, not {text[:60]!r}")

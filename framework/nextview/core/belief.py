@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from nextview.base.arrays import Floats, Ints, wrap_deg
-from nextview.core.messages import Outcome, TrackState
+from nextview.base.arrays import Bools, Floats, Ints, wrap_deg
+from nextview.core.messages import Outcome, PoseQuality, TrackState
 from nextview.core.views import Sighting
 
 UNKNOWN, EMPTY = -1, -2  # in `Hypotheses.objects`; they also index the end of `Belief.answers`
@@ -24,7 +24,8 @@ class Hypotheses:
     log_prior: Floats  # (H,) up to a constant
     entries: Ints | None = None  # (H,) index into the library's entries, where resting poses are told apart
     symmetry: Ints | None = None  # (H,) how many times a turn the object looks the same; 0 if round
-    poses: Floats | None = None  # (H, 4, 4) world from object
+    poses: Floats | None = None  # (H, 4, 4) world from object; NaN in a row that stands for all of its other poses
+    qualities: Mapping[int, PoseQuality] | None = None  # by row, for those with poses
 
     @classmethod
     def grid(cls, names: Sequence[str], yaws_deg: Sequence[float] = (np.nan,)) -> "Hypotheses":
@@ -87,6 +88,12 @@ class Belief:
         count = len(self.hypotheses.names) + 2
         return np.minimum(np.bincount(self.hypotheses.objects % count, self.p, count), 1.0)
 
+    @cached_property
+    def _poseless(self) -> Bools:
+        """(H,) in a table of poses, the rows without one."""
+        poses = self.hypotheses.poses
+        return np.zeros(len(self.log_p), bool) if poses is None else np.isnan(poses[:, 0, 0])
+
     def top(self, count: int = 5) -> dict[str, float]:
         """The most likely objects, best first."""
         order = np.argsort(-self.answers[:EMPTY], kind="stable")[:count]
@@ -97,7 +104,7 @@ class Belief:
         objects = self.hypotheses.objects
         if hypothesis is None:
             rows = np.flatnonzero(objects % len(self.answers) == self.answers.argmax())
-            hypothesis = int(rows[self.log_p[rows].argmax()])
+            hypothesis = int(rows[np.lexsort((-self.log_p[rows], self._poseless[rows]))[0]])
         answer = int(objects[hypothesis])
         confidence = float(self.answers[answer])
         if answer < 0:
@@ -110,7 +117,9 @@ class Belief:
         rows = np.flatnonzero(objects >= 0)
         if not len(rows):
             return None
-        return self.verdict(int(rows[np.lexsort((self.log_p[rows], self.answers[objects[rows]]))[-1]]))
+        return self.verdict(
+            int(rows[np.lexsort((self.log_p[rows], ~self._poseless[rows], self.answers[objects[rows]]))[-1]])
+        )
 
     def rows_like(self, hypothesis: int) -> Ints:
         """The rows with the same object, in the same resting pose."""
@@ -127,13 +136,13 @@ class Belief:
         return wrap_deg(table.yaw_deg[rows] - table.yaw_deg[hypothesis], 360 / symmetry)
 
     def error(self, yaw_tolerance_deg: float | None = None) -> float:
-        """The chance that the likeliest answer is wrong, counting a wrong yaw if there is a tolerance."""
+        """The chance that the likeliest answer is wrong, counting a wrong yaw or pose if there is a tolerance."""
         verdict = self.verdict()
         if yaw_tolerance_deg is None or verdict.object is None:
             return 1 - verdict.confidence
         rows = self.rows_like(verdict.hypothesis)
         near = np.abs(self.yaw_errors_deg(verdict.hypothesis, rows)) <= yaw_tolerance_deg
-        return 1 - float(self.p[rows[near]].sum())
+        return 1 - float(self.p[rows[(near & ~self._poseless[rows]) | (yaw_tolerance_deg >= 180)]].sum())
 
 
 @attrs.define(eq=False)

@@ -44,18 +44,35 @@ class Request:
     )
     max_views: int | None = setting(None, doc="Answer after this many views, undecided if need be.", low=1)
     timeout_s: float | None = setting(None, doc="Start no further view after this long.", low=0)
+    expect: dict[str, int | None] | None = setting(
+        None, doc="Only these objects are here: each name with how many there are, or with null if that is not known."
+    )
+    box_m: tuple[float, float, float, float, float, float] | None = setting(
+        None, doc="For depth, search only within this box of the world: its least x, y and z, then its greatest."
+    )
 
     def __attrs_post_init__(self) -> None:
         if self.prior and (min(self.prior.values()) < 0 or not sum(self.prior.values()) <= 1.001):
             raise NextviewError("prior must hold probabilities that add up to at most 1")
         if self.prior:
             object.__setattr__(self, "prior", {normal_name(name): chance for name, chance in self.prior.items()})
+        if self.expect:
+            if any(count is not None and count < 1 for count in self.expect.values()):
+                raise NextviewError("expect must give each object a count of at least 1, or none")
+            object.__setattr__(self, "expect", {normal_name(name): count for name, count in self.expect.items()})
+        if self.box_m and not all(low < high for low, high in zip(self.box_m[:3], self.box_m[3:], strict=True)):
+            raise NextviewError("box_m must be the least x, y and z, and then a greater x, y and z")
         if self.interest:
             object.__setattr__(self, "interest", tuple(map(normal_name, self.interest)))
 
+    @property
+    def chances(self) -> dict[str, float] | None:
+        """The `prior`, or else equal shares for what is expected."""
+        return self.prior or (dict.fromkeys(self.expect, 1 / len(self.expect)) if self.expect else None)
+
     def check_objects(self, taught: Collection[str]) -> None:
-        """Raise if `prior` or `interest` names an object that is not taught."""
-        for name in (*(self.prior or ()), *(self.interest or ())):
+        """Raise if `prior`, `interest` or `expect` names an object that is not taught."""
+        for name in (*(self.prior or ()), *(self.interest or ()), *(self.expect or ())):
             if name not in taught:
                 raise unknown_name("object", name[:100], taught)
 
@@ -96,6 +113,16 @@ class BeliefReport:
 
 
 @attrs.frozen
+class PoseQuality:
+    """How well the views hold a mesh's pose."""
+
+    visible_share: float = setting(doc="The share of the side that faces the camera which shows, in the best view.")
+    residual_m: float = setting(doc="The root mean square distance from the mesh of the points on it.")
+    position_sd_m: float = setting(doc="The uncertainty of its centre, leaving out any error that all views share.")
+    rotation_sd_deg: float = setting(doc="The uncertainty of its rotation, up to symmetry.")
+
+
+@attrs.frozen
 class Guess:
     """The likeliest object of an undecided track. `max_error` does not cover it."""
 
@@ -103,6 +130,7 @@ class Guess:
     confidence: float = setting(doc="The probability that it is this object.")
     yaw_deg: float | None = setting(None, doc="Its likeliest yaw.")
     pose: tuple[tuple[float, ...], ...] | None = setting(None, doc="For meshes, its likeliest pose.")
+    pose_quality: PoseQuality | None = setting(None, doc="With a pose, how well the views hold it.")
 
 
 @attrs.frozen
@@ -135,3 +163,4 @@ class Decision:
     table_deg: float | None = setting(None, doc="The table's angle when the run ended.")
     presented_yaw_deg: float | None = setting(None, doc="With `present_yaw_deg`, the taught angle now showing.")
     guess: Guess | None = setting(None, doc="If `undecided`, the likeliest object.")
+    pose_quality: PoseQuality | None = setting(None, doc="With a pose, how well the views hold it.")

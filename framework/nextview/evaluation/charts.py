@@ -81,7 +81,7 @@ def matrix(confusion: Mapping[str, Any]) -> dict[str, Any]:
         for column, answer in enumerate(columns)
         if (p := rows[truth]["belief"].get(answer, 0)) >= 0.005
     ]
-    margin = 12 + 6.3 * min(max(map(len, columns)), 26)
+    margin = 12 + 6.3 * min(max(map(len, columns), default=0), 26)
     left_out = [
         0 if truth.startswith(" ") else rows[truth]["belief"].get(truth, 0) for truth in rows if truth not in worst
     ]

@@ -1,18 +1,19 @@
-"""Where episodes come from: a folder of recordings, or the simulator."""
+"""Where episodes come from: a folder of recordings, a BOP data set, or the simulator."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import attrs
-import numpy as np
 from natsort import natsorted
 
 from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.parallel import parallel_map
 from nextview.base.settings import structure, unknown_name
-from nextview.library.sources import Source, checked_name
+from nextview.evaluation.bop import BopSet
+from nextview.evaluation.episodes import Episode, Truth, sampled
+from nextview.library.sources import Source
 from nextview.library.store import Library
 from nextview.plugin.registry import Registry
 from nextview.rig import Camera, DriverContext, Rig, Simulated
@@ -22,30 +23,6 @@ MAX_EPISODES = 100_000
 _SIM = "sim:"
 _SIMULATED_EPISODES = 100
 _LESSON_SHARES = 16
-
-
-@attrs.frozen
-class Truth:
-    """One object in an episode."""
-
-    object: str | None = attrs.field(
-        converter=attrs.converters.optional(checked_name),
-        metadata={"doc": "the object's name, or null if it was never taught"},
-    )
-    yaw_deg: float | None = None
-    pose: tuple[tuple[float, float, float, float], ...] | None = None
-    symmetry: int | None = None
-    resting_pose: str | None = attrs.field(default=None, converter=attrs.converters.optional(checked_name))
-
-    def __attrs_post_init__(self) -> None:
-        if self.pose is not None and len(self.pose) != 4:
-            raise NextviewError("pose must have 4 rows")
-
-
-@attrs.frozen
-class Episode:
-    name: str
-    truth: tuple[Truth, ...] | None = None  # the simulator's is known only once the run is over
 
 
 @attrs.frozen
@@ -68,7 +45,7 @@ class Recordings:
             if not (self.folder / "recordings" / name).exists():
                 raise NextviewError(f"{path} lists {name!r}, which is not in {self.folder / 'recordings'}")
         episodes = [Episode(name, _truths(listed[name], f"{path}: {name}")) for name in names]
-        return [episodes[index] for index in sorted(np.random.default_rng(seed).permutation(len(names))[:count])]
+        return sampled(episodes, count, seed)
 
     def lessons(self, scratch: Path) -> Sequence[Path | Source]:
         return [self.folder / "objects"]
@@ -102,7 +79,10 @@ class Simulation:
         return cast(Camera, registry.in_role("simulator").build(settings, DriverContext("sim")))
 
 
-def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: Registry) -> Recordings | Simulation:
+Dataset = Recordings | BopSet | Simulation
+
+
+def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: Registry) -> Dataset:
     if isinstance(name, str) and name.startswith(_SIM):
         kind = name.removeprefix(_SIM)
         values = {"scene" if kind == "table" else "objects": kind, "seed": seed, **sim, "real_time": False}
@@ -112,7 +92,7 @@ def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: 
         raise NextviewError(f"{name} is not a data set's folder, nor a simulated set such as sim:household")
     if sim:
         raise NextviewError(f"sim.{next(iter(sim))} is for a simulated set, and {name} is a folder")
-    return Recordings(folder)
+    return (None if (folder / "truth.json").exists() else BopSet.at(folder)) or Recordings(folder)
 
 
 def truth_of(episode: Episode, rig: Rig) -> tuple[Truth, ...]:
@@ -131,10 +111,7 @@ def _truths(listed: object, where: str) -> tuple[Truth, ...]:
     if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
         raise NextviewError(f'{where} must be a list such as [{{"object": "mug", "yaw_deg": 40}}]')
     fields = attrs.fields_dict(Truth)
-    truths = [structure(Truth, {key: each[key] for key in fields if key in each}, where) for each in listed]
-    if len(truths) > 1 and not all(each.pose for each in truths if each.object):
-        raise NextviewError(f"{where} has several objects, so each taught one needs a pose")
-    return tuple(truths)
+    return tuple(structure(Truth, {key: each[key] for key in fields if key in each}, where) for each in listed)
 
 
 def _on_disk(source: Source, folder: Path) -> Source:

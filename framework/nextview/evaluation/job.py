@@ -16,7 +16,9 @@ from nextview.base.errors import NextviewError
 from nextview.base.parallel import parallel_map, workers
 from nextview.core.messages import Request
 from nextview.evaluation import page, statistics
-from nextview.evaluation.datasets import MAX_EPISODES, Episode, Recordings, Simulation, check_taught, open_dataset
+from nextview.evaluation.bop import BopSet
+from nextview.evaluation.datasets import MAX_EPISODES, Dataset, Simulation, check_taught, open_dataset
+from nextview.evaluation.episodes import Episode
 from nextview.evaluation.runs import Run, Trial
 from nextview.library.store import Library
 from nextview.pipeline.teaching import teach
@@ -44,7 +46,7 @@ def evaluate(
 
     `methods` may map labels to methods; the others are compared with the first. `sim` holds the simulator's settings.
     The objects are taught afresh, unless `library` names one that has them. The result is what report.json holds;
-    that and report.html are written if `out` names a folder.
+    that and report.html are written if `out` names a folder, and for a BOP data set so are its results files.
     """
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise NextviewError(f"episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
@@ -95,6 +97,9 @@ def evaluate(
         if folder:
             (folder / "report.json").write_text(text, "utf-8")
             (folder / "report.html").write_text(page.render(result, runs, taught), "utf-8")
+        if folder and isinstance(source, BopSet):
+            for label, its_runs in runs.items():
+                source.write_results(folder, label, ((run.episode, run.compute_s, run.estimates) for run in its_runs))
     return result
 
 
@@ -130,7 +135,7 @@ def _scratch(folder: Path | None) -> "tempfile.TemporaryDirectory[str]":
         raise NextviewError(f"cannot write to the folder {folder}: {error.strerror}") from None
 
 
-def _teach(source: Recordings | Simulation, scratch: Path) -> tuple[Library, dict[str, Any]]:
+def _teach(source: Dataset, scratch: Path) -> tuple[Library, dict[str, Any]]:
     lessons = source.lessons(scratch)
     started_s = time.monotonic()
     taught = teach(scratch / "library", *lessons)
@@ -155,7 +160,9 @@ def _paired(runs: Mapping[str, Sequence[Run]]) -> dict[str, Any]:
 
 
 def _row(run: Run) -> dict[str, Any]:
-    return attrs.asdict(run, filter=lambda field, _: field.name != "pictures") | {"rig_s": round(run.rig_s, 4)}
+    return attrs.asdict(run, filter=lambda field, _: field.name not in ("pictures", "estimates")) | {
+        "rig_s": round(run.rig_s, 4)
+    }
 
 
 def _plain(value: object) -> object:

@@ -12,7 +12,7 @@ from nextview.evaluation.scoring import Score
 from nextview.library.store import Library
 
 _MAX_PICTURED = 500  # failures of each method
-_GRAVITY = {"wrong name": 0, "wrong pose": 1, "missed": 2}
+_GRAVITY = {"wrong name": 0, "wrong pose": 1, "missed": 2, "no pose": 3}
 
 
 class _Pictures:

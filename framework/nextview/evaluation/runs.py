@@ -13,12 +13,14 @@ import numpy as np
 from nextview import geometry
 from nextview.base.errors import DeviceError, NextviewError
 from nextview.base.images import encode_image
-from nextview.core.messages import Decision, Request
+from nextview.core.contracts import Estimate
+from nextview.core.messages import Decision, Guess, Request
 from nextview.core.views import Frame, Viewpoint
-from nextview.evaluation.datasets import Episode, Recordings, Simulation, check_taught, truth_of
+from nextview.evaluation.datasets import Dataset, check_taught, truth_of
+from nextview.evaluation.episodes import Episode
 from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
 from nextview.library.store import Library
-from nextview.pipeline import loop
+from nextview.pipeline import loop, reports
 from nextview.pipeline.recogniser import Recogniser
 from nextview.pipeline.search import Step
 from nextview.plugin.method import MethodChoice
@@ -42,6 +44,7 @@ class Run:
     compute_s: float
     scores: tuple[Score, ...]
     pictures: tuple[tuple[float, bytes], ...] = ()  # of a failure: views, and their JPEGs
+    estimates: tuple[Guess, ...] = ()  # each track's likeliest object that has a pose, however unsure
 
     @property
     def rig_s(self) -> float:
@@ -57,7 +60,7 @@ class Trial:
     """All that a worker needs. `key` differs for each evaluation."""
 
     key: str
-    dataset: Recordings | Simulation
+    dataset: Dataset
     library: Path
     methods: Mapping[str, MethodChoice]
     request: Request
@@ -121,7 +124,16 @@ class Bench:
             raise NextviewError(f"{method} on episode {episode.name}: {error}") from error
         scores = score(truths, decisions, watched.courses(), self._shape, trial.request.yaw_tolerance_deg)
         first = decisions[0]
-        run = Run(episode.name, method, first.views, first.travel_deg, first.move_s, first.compute_s, tuple(scores))
+        run = Run(
+            episode.name,
+            method,
+            first.views,
+            first.travel_deg,
+            first.move_s,
+            first.compute_s,
+            tuple(scores) * episode.scored,
+            estimates=watched.estimates(),
+        )
         shown = viewed[:-1][: _PICTURES - 1] + viewed[-1:] if run.failures else []
         return attrs.evolve(run, pictures=tuple((each.viewpoint.label, _picture(each, run)) for each in shown))
 
@@ -143,6 +155,14 @@ class _Watched(loop.InThread):
         verdicts = {number: track.belief.verdict() for number, track in self._search.state.tracks.items()}
         self._leaders.append({number: each.object or f" {each.outcome}" for number, each in verdicts.items()})
         return step
+
+    def estimates(self) -> tuple[Guess, ...]:
+        found = []
+        for track in self._search.state.tracks.values():
+            leader, poses = track.belief.leader(), track.belief.hypotheses.poses
+            if leader and poses is not None and np.isfinite(pose := poses[leader.hypothesis]).all():
+                found.append(reports.guess(track, leader, Estimate(world_from_object=pose)))
+        return tuple(found)
 
     def courses(self) -> dict[int, Course]:
         courses = {0: Course((EMPTY,) * len(self._leaders), {EMPTY: 1.0})}  # a run with no track answers so

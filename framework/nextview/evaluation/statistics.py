@@ -55,7 +55,8 @@ def _posed(run: Run) -> list[float]:
 
 MEASURES = {
     "named": Measure("Taught objects named rightly", "%", lambda run: [s.named for s in _of_kind(run, "taught")], 1),
-    "found": Measure("... and not in a wrong pose", "%", _right("taught"), 1),
+    "guessed": Measure("... or guessed rightly", "%", lambda run: [s.guessed for s in _of_kind(run, "taught")], 1),
+    "found": Measure("Named, and not in a wrong pose", "%", _right("taught"), 1),
     "posed": Measure(f"... and within {POSE_WITHIN_DEG} degrees", "%", _posed, 1),
     "wrong_name": Measure(
         "Episodes with a wrong name", "%", lambda run: [any(s.result == "wrong name" for s in run.scores)]
@@ -174,7 +175,7 @@ def _was_right(score: Score) -> bool:
     """What a decision's confidence is the probability of. An undecided one speaks of its likeliest answer."""
     if score.decision and score.decision.outcome == "undecided":
         return score.leading[-1:] == (True,)
-    return score.result in ("right", "wrong pose")
+    return score.result in ("right", "wrong pose", "no pose")
 
 
 def _by_views(runs: Sequence[Run]) -> dict[str, list[float]]:

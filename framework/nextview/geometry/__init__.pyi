@@ -1,10 +1,16 @@
 from .clouds import read_depth as read_depth
 from .clouds import read_scene as read_scene
+from .depth_images import USUAL_PIXEL as USUAL_PIXEL
+from .depth_images import depth_of as depth_of
+from .depth_images import shrunk as shrunk
+from .depth_images import shrunk_colour as shrunk_colour
+from .depth_images import smooth_surfaces as smooth_surfaces
 from .icp import REACH_M as REACH_M
 from .icp import Field as Field
 from .icp import align as align
 from .icp import facing_sample as facing_sample
 from .icp import own_side as own_side
+from .planes import ransac_planes as ransac_planes
 from .points import clusters as clusters
 from .points import means as means
 from .points import normals_of as normals_of

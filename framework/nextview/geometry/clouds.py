@@ -11,7 +11,7 @@ from nextview.base.arrays import Floats, Floats32
 from nextview.base.errors import NextviewError
 from nextview.base.images import MAX_PIXELS
 from nextview.core.views import Frame
-from nextview.geometry.planes import planes
+from nextview.geometry.planes import ransac_planes
 from nextview.geometry.surfaces import read_surface
 from nextview.geometry.transforms import apply, level_frame, project, unit
 
@@ -73,7 +73,7 @@ def read_scene(path: Path) -> tuple[Frame, Floats]:
 
 def _eye(points: Floats) -> Floats:
     few = points[:: len(points) // 3000 + 1]
-    plane = next(planes(few, np.full(len(few), 0.008), np.ones(len(few))), None)
+    plane = next(ransac_planes(few, np.full(len(few), 0.008), np.ones(len(few))), None)
     if plane is None or abs(plane[3]) > 0.05:
         return np.zeros(3)
     up = plane[:3] * np.copysign(1, np.mean(few @ plane[:3] + plane[3]))

@@ -13,7 +13,7 @@ _LEAST_POINTS = 40
 _TALLEST_M = 0.4
 
 
-def planes(points: Floats, tolerance_m: Floats, weights: Floats) -> Iterator[Floats]:
+def ransac_planes(points: Floats, tolerance_m: Floats, weights: Floats) -> Iterator[Floats]:
     """RANSAC planes (4,), heaviest first. The dot product with (x, y, z, 1) is a height; the origin's is positive."""
     rng = np.random.default_rng(0)
     while len(points) >= _LEAST_POINTS:
@@ -42,7 +42,7 @@ def find_table(points: Floats, tolerance_m: Floats, largest_m: float, up: Floats
     """
     weights = np.exp(-0.5 * np.square(points[:, :2] / points[:, 2:]).sum(1) / 0.25**2) + 0.02
     best, best_score = None, 0.05 * weights.sum()
-    for plane, _ in zip(planes(points, tolerance_m, weights), range(3), strict=False):
+    for plane, _ in zip(ransac_planes(points, tolerance_m, weights), range(3), strict=False):
         heights = points @ plane[:3] + plane[3]
         on = np.abs(heights) < tolerance_m
         flat = apply(np.linalg.inv(level_frame(plane[:3])), points)[:, :2].astype(np.float32)

@@ -12,6 +12,7 @@ from nextview.geometry.transforms import unit
 
 _SAMPLES = 5000
 _FINEST_M = 0.0025  # no depth camera over a table resolves more
+_LEAST_ACROSS = 35  # samples along a small part, which is seen from nearer
 _SHEET_M = 0.0007
 _DRAWS = 60_000
 _RAYS = 6  # from each side of each sample
@@ -45,6 +46,10 @@ def drawable(surface: Surface) -> Surface:
     return _splats(points, normals, spacing)
 
 
+def _finest_m(surface: Surface) -> float:
+    return min(_FINEST_M, surface.size / _LEAST_ACROSS)
+
+
 def _splats(points: Floats, normals: Floats, spacing: float) -> Surface:
     """A small triangle across each point."""
     across = unit(np.cross(normals, [0.3, 0.5, 0.8]))
@@ -76,7 +81,7 @@ def _from_mesh(surface: Surface, rng: np.random.Generator) -> tuple[Floats, Floa
         texture = cv2.blur(surface.texture, (3, 3))
         colours[np.isnan(colours)] = UNPAINTED
         colours[printed] = texture[((1 - v) * (height - 1)).round().astype(int), (u * (width - 1)).round().astype(int)]
-    spacing = max(float(np.sqrt(1.3 * areas.sum() / _SAMPLES)), _FINEST_M)
+    spacing = max(float(np.sqrt(1.3 * areas.sum() / _SAMPLES)), _finest_m(surface))
     # The two sides of a thin wall, and the faces at a corner, stay apart.
     axis = np.abs(normals).argmax(1)
     facing = 2 * axis + (normals[np.arange(_DRAWS), axis] > 0)
@@ -91,7 +96,7 @@ def _from_cloud(surface: Surface, rng: np.random.Generator) -> tuple[Floats, Flo
     cloud = surface.vertices[rows]
     # Eight neighbours lie within 1.6 spacings on an evenly covered surface.
     gap = float(np.median(KDTree(cloud).query(cloud[:500], 9)[0][:, -1])) / 1.6
-    spacing = max(gap * np.sqrt(max(len(cloud) / _SAMPLES, 1.5)), _FINEST_M)
+    spacing = max(gap * np.sqrt(max(len(cloud) / _SAMPLES, 1.5)), _finest_m(surface))
     groups = voxels(cloud, spacing)
     points = means(groups, cloud)
     colours = np.full_like(points, np.nan) if surface.colours is None else means(groups, surface.colours[rows])

@@ -17,9 +17,9 @@ from nextview.geometry.surfaces import Surface
 from nextview.geometry.transforms import apply, rigid
 from nextview.library.store import Arrays, Entry, Library
 
-_VERSION = 5  # of what is cached
+_VERSION = 6  # of what is cached
 _MAX_CELLS = 400_000
-_LEAST_SAMPLES = 40
+_LEAST_SAMPLES, _LEAST_AREA_M2 = 40, 2.5e-4
 _MAX_TWINS = 72
 _TURNS = 24  # a shape that matches itself at this many turns about an axis is round
 _GATES_M = np.geomspace(0.02, 0.006, 8)
@@ -61,6 +61,12 @@ class Shape:
     @cached_property
     def diameter_m(self) -> float:
         return 2 * float(np.linalg.norm(self.field.points - self.centre, axis=1).max())
+
+    @cached_property
+    def sides_m(self) -> Floats:
+        """(3,) its extents along its principal axes, the longest first."""
+        points = self.field.points
+        return np.sort(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0))[::-1]
 
     @cached_property
     def _moments(self) -> Floats:
@@ -116,7 +122,7 @@ def _nearest(field: Field, points: Floats) -> tuple[Ints, Floats]:
 def analyse(surface: Surface, where: object = "the surface") -> dict[str, NDArray[Any]]:
     """A `Shape`'s arrays."""
     points, normals, colours, spacing = sample(surface)
-    if len(points) < _LEAST_SAMPLES:
+    if len(points) < _LEAST_SAMPLES or len(points) * spacing**2 < _LEAST_AREA_M2:
         raise NextviewError(f"{where} has too little surface for a depth camera to see; check --units")
     extent = np.ptp(points, axis=0) + 2 * REACH_M
     spacing = max(spacing, float(np.cbrt(extent.prod() / _MAX_CELLS)))
@@ -137,7 +143,7 @@ def _twins(field: Field, tree: KDTree) -> dict[str, NDArray[Any]]:
 
     points, centre = field.points, field.points.mean(0)
     probes, normals = points[:600], field.normals[:600]
-    tolerance = max(0.0025, 0.018 * float(np.linalg.norm(np.ptp(points, axis=0))))
+    tolerance = max(min(0.0025, field.spacing), 0.018 * float(np.linalg.norm(np.ptp(points, axis=0))))
     inertia = np.linalg.eigh(np.cov(points.T))[1].T
     jittered = probes + np.random.default_rng(0).normal(0, 1e-5, probes.shape)  # a flat shape has no hull
     box = oriented_bounds(jittered)[0][:3, :3]  # type: ignore[no-untyped-call]

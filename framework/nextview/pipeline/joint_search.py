@@ -152,5 +152,8 @@ def _guess(track: Track, decided: list[Decision]) -> Guess | None:
     if leader is None or leader.object is None:
         return None
     posed = [own for each in decided if (own := each.guess or each).object == leader.object]
-    yaw_deg, pose = (posed[0].yaw_deg, posed[0].pose) if posed else (None, None)
-    return Guess(leader.object, round(leader.confidence, 6), yaw_deg, pose)
+    return Guess(
+        leader.object,
+        round(leader.confidence, 6),
+        *((posed[0].yaw_deg, posed[0].pose, posed[0].pose_quality) if posed else ()),
+    )

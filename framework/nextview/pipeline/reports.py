@@ -43,12 +43,13 @@ def decision(track: Track, verdict: Verdict, estimate: Estimate, request: Reques
     table, row, answer = track.belief.hypotheses, verdict.hypothesis, _unposed(track, verdict)
     if verdict.object is None:
         return answer
-    posed = guess(verdict, estimate)
+    posed = guess(track, verdict, estimate)
     return attrs.evolve(
         answer,
         yaw_deg=posed.yaw_deg,
         yaw_sd_deg=None if estimate.yaw_sd_deg is None else round(float(estimate.yaw_sd_deg), 2),
         pose=posed.pose,
+        pose_quality=posed.pose_quality,
         symmetry=None if table.symmetry is None else int(table.symmetry[row]),
         resting_pose=None if table.entries is None else library.entries[table.entries[row]].resting_pose,
         of_interest=request.interest is None or verdict.object in request.interest,
@@ -63,7 +64,7 @@ def may_be_missing(missing: str) -> str:
     return f"it may be a stranger, or a taught object that {missing}"
 
 
-def guess(verdict: Verdict, estimate: Estimate) -> Guess:
+def guess(track: Track, verdict: Verdict, estimate: Estimate) -> Guess:
     assert verdict.object is not None
     yaw_deg, pose = estimate.yaw_deg, estimate.world_from_object
     return Guess(
@@ -71,6 +72,7 @@ def guess(verdict: Verdict, estimate: Estimate) -> Guess:
         round(verdict.confidence, 6),
         None if yaw_deg is None else round(float(yaw_deg) % 360, 2) % 360,
         None if pose is None else tuple(map(tuple, pose.round(6).tolist())),
+        None if pose is None else (track.belief.hypotheses.qualities or {}).get(verdict.hypothesis),
     )
 
 

@@ -147,7 +147,7 @@ class Search:
 
     def _prior(self, hypotheses: Hypotheses) -> Belief:
         checks.hypotheses(self._parts.plugins["likelihood"], hypotheses)
-        return Belief.start(hypotheses, self.state.request.prior, self.state.max_error)
+        return Belief.start(hypotheses, self.state.request.chances, self.state.max_error)
 
     def _score(self, sighting: Sighting, track: Track) -> None:
         scores = self._call("likelihood", self._parts.likelihood.score, sighting, track)
@@ -213,7 +213,7 @@ class Search:
         if self._withheld(track, action.hypothesis) or not (forced or state.answered(track)):
             leader = track.belief.leader()
             decision = reports.undecided(
-                track, reports.guess(leader, self._estimate(track, leader)) if leader else None
+                track, reports.guess(track, leader, self._estimate(track, leader)) if leader else None
             )
         else:
             posed = verdict.object is not None and (forced or state.posed(track))

@@ -66,11 +66,11 @@ class Rig:
         self._keeps_scene = False  # so that what has just been taught can be identified
 
     @classmethod
-    def replaying(cls, recording: str | Path, registry: Registry | None = None) -> Self:
-        """A recording as a rig."""
+    def replaying(cls, recording: str | Path, registry: Registry | None = None, **settings: object) -> Self:
+        """A recording as a rig. `settings` are those of the camera that plays it."""
         plugin, path = (registry or Registry.installed()).in_role("plays-recordings"), Path(recording).expanduser()
         name = path.resolve().name
-        return cls(name, plugin.build(plugin.configure({"path": path}), DriverContext(name)))
+        return cls(name, plugin.build(plugin.configure({"path": path, **settings}), DriverContext(name)))
 
     @property
     def live(self) -> bool:

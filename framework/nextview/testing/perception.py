@@ -289,10 +289,11 @@ class ExtractorSuite(_Suite):
 
     def test_it_takes_blank_and_mono_frames(self, features: Features[Any], sightings: list[Sighting]) -> None:
         usual = attrs.astuple(features.of(sightings[0]))
+        images = hasattr(features.of(sightings[0]), "intrinsics")  # these may be of any size
         for alter in (_blank, _mono):
             found = attrs.astuple(features.of(attrs.evolve(sightings[0], frame=alter(sightings[0].frame))))
             for one, other in zip(usual, found, strict=True):
-                assert one.ndim < 2 or one.shape[-1] == other.shape[-1], "a descriptor must always be as long"
+                assert one.ndim < 2 + images or one.shape[-1] == other.shape[-1], "a descriptor must always be as long"
 
     def test_the_library_caches_what_it_gives(self, rig: SimRig, features: Features[Any]) -> None:
         """A library of meshes has no photos, and so nothing to cache."""

@@ -2,26 +2,41 @@
 
 from collections.abc import Iterator
 
-from nextview import Method, Plugin, hookimpl
+from nextview import YAW_TOLERANCE_DEG, Method, Plugin, hookimpl
 
-_FITTING, _PLANNERS = "nextview_plugins.fitting", "nextview_plugins.planners"
+_MATCHER, _TRACKER = "nextview_plugins.matchers.point_pairs.matcher", "nextview_plugins.trackers.fitted"
+_LIKELIHOOD, _PLANNERS = "nextview_plugins.likelihoods.surface_fit.likelihood", "nextview_plugins.planners"
 
 
 @hookimpl
 def nextview_plugins() -> Iterator[Plugin | Method]:
     yield Plugin(
+        "extractor",
+        "surface-points",
+        "nextview_plugins.extractors.surface_points.extractor:SurfacePointExtractor",
+        summary="A depth frame as oriented points, smooth surfaces, supports and edges.",
+    )
+    yield Plugin(
+        "matcher",
+        "point-pairs",
+        f"{_MATCHER}:PointPairs",
+        f"{_MATCHER}:PointPairsSettings",
+        "Poses of the taught surfaces from point pair features and ICP, compared with every view.",
+    )
+    yield Plugin(
         "tracker",
         "fitted",
-        f"{_FITTING}.tracker:Fitted",
-        f"{_FITTING}.tracker:FittedSettings",
-        "Finds the table, and splits what stands on it by fitting the taught surfaces.",
+        f"{_TRACKER}:Fitted",
+        f"{_TRACKER}:FittedSettings",
+        "A track for each fit of a taught surface, and for each cluster that the fits leave.",
+        matcher="point-pairs",
     )
     yield Plugin(
         "likelihood",
         "surface-fit",
-        f"{_FITTING}.likelihood:SurfaceFit",
-        f"{_FITTING}.likelihood:SurfaceFitSettings",
-        "How well each fitted pose explains depth, free space and colour, against something never taught.",
+        f"{_LIKELIHOOD}:SurfaceFit",
+        f"{_LIKELIHOOD}:SurfaceFitSettings",
+        "How well each fit explains depth, free space, edges and colour, against something never taught.",
     )
     yield Plugin(
         "planner",
@@ -31,7 +46,13 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         "The view that shows most of all doubtful objects and of the unseen table, for its cost.",
     )
     yield Method(
-        "default", "fitted", "surface-fit", "survey", sensor="depth", summary="Any pose, from meshes or clouds."
+        "default",
+        "fitted",
+        "surface-fit",
+        "survey",
+        sensor="depth",
+        yaw_tolerance_deg=YAW_TOLERANCE_DEG,
+        summary="Any pose, from meshes or clouds.",
     )
     yield from _second_paper()
 

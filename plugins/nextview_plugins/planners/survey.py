@@ -3,11 +3,13 @@
 import attrs
 import numpy as np
 
-from nextview import Context, Decide, Floats, Move, State, Track, setting, wrap_deg
+from nextview import UNKNOWN, Context, Decide, Floats, Move, State, geometry, setting, wrap_deg
 from nextview_plugins.table_map import TableMap, unplaced
+from nextview_plugins.trackers import free_space
+from nextview_plugins.trackers.fitted import Partition, latest_partition
 
-_POSE_DOUBT = 0.1  # the chance of another pose, given the object, that is worth a look
-_POSE_VIEWS = 4  # a pose still in doubt after so many views is as good as symmetric
+_FURNITURE_M = 0.5  # a longer leftover may be a shelf's roof, which hides nothing that is under it
+_LEVEL = 0.9  # the z of the normal of a support whose x and y are the world's
 _WORTHWHILE = 0.25  # the least that a view must promise, where 1 is a whole new side of one doubtful track
 
 
@@ -31,7 +33,8 @@ class Survey:
     def plan(self, state: State) -> Move | Decide | None:
         if not state.undecided:
             return None
-        most = state.request.max_views or round(self._settings.views * max(len(state.tracks) / 5, 1) - 0.4)
+        likely = sum(track.belief.answers[UNKNOWN] < 0.5 for track in state.tracks.values())
+        most = state.request.max_views or round(self._settings.views * max(likely / 5, 1) - 0.4)
         if len(state.visited) < most and state.allowed.any() and (move := self._move(state)):
             return move
         track = state.undecided[0]
@@ -39,14 +42,11 @@ class Survey:
         return Decide(track.id, sure if state.sure(track) else "no view that is left would settle it")
 
     def _move(self, state: State) -> Move | None:
-        table, layout, doubtful = (
-            TableMap.of(state),
-            state.setup.layout,
-            [track for track in state.undecided if _in_doubt(track, state)],
-        )
+        partition, layout = latest_partition(state), state.setup.layout
+        table, doubtful = _table_map(partition, state), [track for track in state.undecided if not state.sure(track)]
         gains = [table.novelty(track, state) if table else _turned(state) for track in doubtful]
         gains.append(self._exploration(table, state))
-        total = np.sum(gains, 0) * state.allowed
+        total = np.sum(gains, 0) * state.allowed * _showing_the_box(partition, state)
         if total.max() < _WORTHWHILE:
             return None
         index = int(np.argmax(total * (total >= _WORTHWHILE) / (state.cost_s + self._settings.view_s + 1e-9)))
@@ -54,7 +54,7 @@ class Survey:
         if most == len(doubtful):
             return Move(layout.viewpoints[index], "to see the table behind the objects")
         track = doubtful[most]
-        doubt = "how it is turned" if state.sure(track) else "what it is"
+        doubt = "how it is turned" if state.answered(track) else "what it is"
         return Move(layout.viewpoints[index], f"a new side of track {track.id}, to tell {doubt}", track.id)
 
     def _exploration(self, table: TableMap | None, state: State) -> Floats:
@@ -65,10 +65,46 @@ class Survey:
         return np.asarray((area_m2 >= least_m2) * (_WORTHWHILE + area_m2 / max(area_m2.max(), 0.03)))
 
 
-def _in_doubt(track: Track, state: State) -> bool:
-    verdict = track.belief.verdict()
-    other_poses = 1 - track.belief.p[verdict.hypothesis] / verdict.confidence
-    return not state.sure(track) or (other_poses > _POSE_DOUBT and len(state.visited) < _POSE_VIEWS)
+def _table_map(partition: Partition | None, state: State) -> TableMap | None:
+    """Of the main support in the newest view that has one, with all that was found on it."""
+    if partition is None or state.visited[-1].world_from_camera is None:
+        return None
+    table, view, box = state.memory.get(Survey), partition.views[-1], partition.box
+    if view.support is not None and view.viewpoint == state.visited[-1].index:
+        places = [
+            each for each in partition.places.values() if each.fits or np.ptp(each.points, axis=0).max() < _FURNITURE_M
+        ]
+        points = np.vstack([np.zeros((0, 3)), *(place.points for place in places)])
+        scan = geometry.Scan(
+            view.surface.depth_m,
+            view.surface.intrinsics,
+            1,
+            view.world_from_camera,
+            view.support,
+            view.support_points,
+            np.zeros((0, 2), int),
+            points,
+            points,
+            points,
+            np.zeros(0, int),
+        )
+        bounded = np.isfinite(box[:, :2]).all() and view.support[2] > _LEVEL
+        bounds = geometry.Bounds(table_m=(box[0, 0], box[0, 1], box[1, 0], box[1, 1]) if bounded else None)
+        table = state.memory[Survey] = table or TableMap(scan, state, bounds)
+        table.add(scan)
+    return table
+
+
+def _showing_the_box(partition: Partition | None, state: State) -> Floats:
+    """(V,) how much of the search box each viewpoint has in its frame, as a share of the most that any has."""
+    cameras = [state.setup.camera_at(viewpoint) for viewpoint in state.setup.layout.viewpoints]
+    if partition is None or not np.isfinite(partition.box).all() or any(each is None for each in cameras):
+        return np.ones(len(cameras))
+    surface, poses = partition.views[-1].surface, np.array(cameras)
+    local = (free_space.probes(partition.box)[::37] - poses[:, None, :3, 3]) @ poses[:, :3, :3]
+    pixels = geometry.project(local, surface.intrinsics)
+    shares = ((pixels >= 0) & (pixels < surface.depth_m.shape[::-1])).all(-1).mean(1)
+    return np.asarray(shares / max(shares.max(), 1e-9))
 
 
 def _turned(state: State) -> Floats:

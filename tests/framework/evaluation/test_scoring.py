@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import trimesh
 
-from nextview import Decision
-from nextview.evaluation.datasets import Truth
+from nextview import Decision, Guess
+from nextview.evaluation.episodes import Truth
 from nextview.evaluation.scoring import score
 from nextview.geometry import Shape, Surface, rigid, turn_z
 
@@ -84,3 +84,18 @@ def test_on_a_table_each_decision_is_judged_against_the_object_where_it_is(box):
     ]
     assert [(each.kind, each.decision) for each in scores[6:]] == [("nothing", decisions[3])]
     assert scores[0].position_error_m == pytest.approx(0.005, abs=0.002)
+
+
+def test_objects_without_poses_are_scored_by_their_counts():
+    truths, guessed = [Truth("cup")] * 3, answer("undecided", 2, guess=Guess("cup", 0.8))
+    scores = scored(truths, [answer("unknown", 0), answer("cup", 1), guessed])
+    assert [(each.result, each.guessed) for each in scores] == [("right", True), ("missed", True), ("missed", False)]
+    too_many = scored(truths, [answer("cup", track) for track in range(4)] + [answer("tin", 4)])
+    assert [each.result for each in too_many] == ["right"] * 3 + ["wrong name"] * 2
+
+
+def test_a_pose_that_is_withheld_is_neither_found_nor_wrong():
+    box = trimesh.creation.box((0.1, 0.05, 0.2))
+    shape, truth = Shape.from_surface(Surface(box.vertices, box.faces)), Truth("box", pose=tuple(np.eye(4).tolist()))
+    [result] = scored([truth], [answer("box", position_m=(0, 0, 0))], shape)
+    assert (result.result, result.named) == ("no pose", True)

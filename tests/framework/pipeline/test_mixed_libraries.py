@@ -135,11 +135,11 @@ def test_a_method_for_photos_alone_says_that_it_leaves_the_meshes_out(mixed):
 
 
 def test_each_setting_goes_to_the_variant_that_has_it(tmp_path):
-    tables = {"library": "library", "camera": {"driver": "sim"}, "tracker": {"shortlist": 3}}
+    tables = {"library": "library", "camera": {"driver": "sim"}, "tracker": {"min_camera_height_m": 3}}
     file = RigFile.load(write_config(tmp_path / "rig.toml", **tables, likelihood={"strangers": 0.1, "extractor": "x"}))
     variants = file.choice.by_sensor(file.registry)
     assert variants["colour"].changes == {"tracker": {}, "likelihood": {"strangers": 0.1, "extractor": "x"}}
-    assert variants["depth"].changes == {"tracker": {"shortlist": 3}, "likelihood": {"strangers": 0.1}}
+    assert variants["depth"].changes == {"tracker": {"min_camera_height_m": 3}, "likelihood": {"strangers": 0.1}}
     with pytest.raises(NextviewError, match=r"unknown key 'likelihood\.strangres'"):
         RigFile.load(write_config(tmp_path / "rig.toml", **tables, likelihood={"strangres": 0.1}))
 

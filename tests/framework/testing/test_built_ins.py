@@ -16,6 +16,8 @@ SECOND_PAPER = {
 
 # The neighbours and the scene of each plugin that does not belong with the default method for photos.
 TERMS = {
+    ("extractor", "surface-points"): {"sim": TABLE},
+    ("matcher", "point-pairs"): {"sim": TABLE},
     ("tracker", "fitted"): {"sim": TABLE},
     ("likelihood", "surface-fit"): {"sim": TABLE},
     ("planner", "survey"): {"sim": TABLE},

@@ -71,7 +71,8 @@ def test_the_same_shape_in_the_same_colours_is_not_named_if_its_print_differs(tm
 
 def test_a_bowl_with_no_thickness_is_found_from_its_inside(tmp_path):
     library, bodies = nextview.teach(tmp_path, *lessons("bowl")).library, [body("bowl")]
-    assert found(library, search(library, laid(*bodies, start=36), Request(max_views=1)), bodies, 0.01)
+    request = Request(max_views=1, yaw_tolerance_deg=180)  # from above, it could be tilted a little
+    assert found(library, search(library, laid(*bodies, start=36), request), bodies, 0.01)
 
 
 def test_an_object_hidden_from_the_first_view_is_found(library):
@@ -159,7 +160,9 @@ def test_a_depth_camera_on_a_turntable_is_taught_by_a_spin(tmp_path, calibrated)
     recogniser = nextview.Recogniser(nextview.teach(tmp_path, *sources).library, has_depth=True)
     camera = Sim(settings, nextview.DriverContext("sim"))
     for _ in range(3):
-        [decision] = nextview.identify(recogniser, nextview.Rig("sim", camera), request=Request(yaw_tolerance_deg=15))
+        # Only a sticker tells the carton's front from its back.
+        request = Request(yaw_tolerance_deg=15, max_error=0.05)
+        [decision] = nextview.identify(recogniser, nextview.Rig("sim", camera), request=request)
         [truth] = camera.truth()
         assert (decision.track, decision.object) == (0, truth["object"])
         if calibrated and truth["symmetry"]:

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from nextview import Floats, geometry
+from nextview import Bools, Floats, Floats32, geometry
 
 LIGHT, DETAIL = 3, 4  # columns of a look; before them are the three of its hue
 _FINE_M, _COARSE_M = 0.003, 0.013  # detail is what lies between these blurs: print, but not shading
+_DARK = 25  # grey levels that are added before a logarithm, since the darkest are mostly noise
 
 
 def of_shape(field: geometry.Field) -> Floats:
@@ -19,16 +20,17 @@ def of_shape(field: geometry.Field) -> Floats:
     return _looks(fine, coarse)
 
 
-def of_scan(scan: geometry.Scan) -> Floats:
-    """As `of_shape`, for a scan's points."""
-    if not len(scan.points):
-        return np.zeros((0, 5))
-    pixels = scan.pixels - scan.pixels.min(0)
-    image = np.zeros((*pixels.max(0) + 1, 4), np.float32)
-    image[*pixels.T] = np.column_stack([scan.colours, np.ones(len(pixels))])
-    pitch_m = np.sqrt(np.median(scan.areas_m2))
-    blurred = [cv2.GaussianBlur(image, (0, 0), each / pitch_m)[*pixels.T] for each in (0.8 * _FINE_M, _COARSE_M)]
-    return _looks(*(each[:, :3] / each[:, 3:] for each in blurred))
+def of_image(colours: Floats32, standing: Bools, pixel_m: float) -> Floats32:
+    """(h, w, 5) as `of_shape`, for the pixels that are `standing`. A support's colour does not run into them."""
+    found = np.full((*standing.shape, 5), -1, np.float32)
+    if standing.any() and colours[0, 0, 0] >= 0:
+        left, top, width, height = cv2.boundingRect(standing.astype(np.uint8))
+        window = np.s_[top : top + height, left : left + width]
+        own = standing[window]
+        image = np.dstack([colours[window], own]) * own[..., None]
+        blurred = [cv2.GaussianBlur(image, (0, 0), each / pixel_m)[own] for each in (0.8 * _FINE_M, _COARSE_M)]
+        found[standing] = _looks(*(each[:, :3] / each[:, 3:] for each in blurred))
+    return found
 
 
 def _looks(fine: Floats, coarse: Floats) -> Floats:
@@ -36,6 +38,6 @@ def _looks(fine: Floats, coarse: Floats) -> Floats:
     light = fine.mean(1, keepdims=True)
     chroma = np.linalg.norm(fine - light, axis=1, keepdims=True)
     hue = (fine - light) * chroma / (chroma**2 + (0.2 * (light + 40)) ** 2)
-    log_light = np.log(light + 25)
-    detail = log_light - np.log(coarse.mean(1, keepdims=True) + 25)
+    log_light = np.log(light + _DARK)
+    detail = log_light - np.log(coarse.mean(1, keepdims=True) + _DARK)
     return np.hstack([hue, np.where(light < 0, -1, log_light), detail], dtype=np.float64)

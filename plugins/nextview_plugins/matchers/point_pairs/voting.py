@@ -4,7 +4,7 @@ Two oriented points have a distance and three angles that no motion changes. Eac
 model's pairs with the same four, and each of those votes for a model point and a turn about its normal.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,12 @@ _DISTANCES = 40
 _TURNS = 32
 _KEYPOINTS = 380
 _BUCKET = 80  # pairs kept for one key; a commoner key, such as that of a flat face, says little
-_PROFILE_STEP_M, _PROFILE_STEPS = 0.015, 16
+_VOTE, _COMMON_VOTE = 5, 3  # what a pair counts for, and one whose bucket is full
+_SHORTEST_M = 0.004  # a shorter pair's direction is mostly noise
+_OPPOSED = -0.85  # no camera sees two points whose normals have a lower cosine
+_PROFILE_M, _PROFILE_STEPS = 0.25, 20  # the steps widen with the distance, so that small parts get several
 _HUES = 7
+EVEN_HUES = -2 * np.log(_HUES)  # the log-probability of each under a shape that has no colours
 
 
 class PairTable(NamedTuple):
@@ -64,14 +68,19 @@ def tabulate(shape: geometry.Shape) -> dict[str, NDArray[np.generic]]:
     }
 
 
-def profile_keys(pairs: Pairs, colours: Floats) -> tuple[Ints, Ints]:
+def profile_keys(pairs: Pairs, colours: NDArray[Any]) -> tuple[Ints, Ints]:
     """Coarse bins of some pairs, and of some colours. Their frequencies tell which shapes are worth fitting."""
     seen = pairs.angles >= 0
-    distances = np.minimum(pairs.distances_m[seen] / _PROFILE_STEP_M, _PROFILE_STEPS - 1).astype(int)
+    distances = np.minimum(np.sqrt(pairs.distances_m[seen] / _PROFILE_M) * _PROFILE_STEPS, _PROFILE_STEPS - 1).astype(
+        int
+    )
+    return distances * ANGLE_KEYS + pairs.angles[seen], hue_keys(colours)
+
+
+def hue_keys(colours: NDArray[Any]) -> Ints:
     colours = colours[colours[:, 0] >= 0]
     hues = np.tanh(3 * (colours[:, ::2] - colours[:, 1:2]) / (colours.sum(1, keepdims=True) + 90))
-    hues = np.round((hues + 1) * (_HUES - 1) / 2).astype(int) @ [_HUES, 1]
-    return distances * ANGLE_KEYS + pairs.angles[seen], _PROFILE_STEPS * ANGLE_KEYS + hues
+    return np.asarray(_PROFILE_STEPS * ANGLE_KEYS + np.round((hues + 1) * (_HUES - 1) / 2).astype(int) @ [_HUES, 1])
 
 
 def _profile(field: Field) -> Floats32:
@@ -115,7 +124,7 @@ def describe(points: Floats, normals: Floats, partners: Floats, partner_normals:
         for j in range(len(partners)):
             line, other = minus(row(partners, j), row(points, i)), row(partner_normals, j)
             distances[i, j] = length = np.sqrt(dot(line, line))
-            if length > 0.008 and dot(normal, other) > -0.85:
+            if length > _SHORTEST_M and dot(normal, other) > _OPPOSED:
                 key = _bin(dot(normal, line) / length) * _ANGLES + _bin(dot(other, line) / length)
                 angles[i, j] = key * _ANGLES + _bin(dot(normal, other))
                 turns[i, j] = int((np.arctan2(dot(line, y), dot(line, x)) / np.pi + 2) * 128 + 0.5) % 256
@@ -127,21 +136,27 @@ def vote(table: PairTable, pairs: Pairs, points: Floats, normals: Floats, peaks:
     """(R peaks, 4, 4) the likeliest poses, world from model, for each reference point."""
     starts, firsts, turns = table.starts, table.firsts, table.turns
     poses = np.zeros((len(points) * peaks, 4, 4))
-    votes = np.empty((len(table.points), _TURNS), np.float32)
+    votes = np.empty((len(table.points), _TURNS), np.int16)
+    most = np.empty(len(votes), np.int16)
     for i in range(len(points)):
         votes[:] = 0
         for j in range(pairs.angles.shape[1]):
             distance = int(pairs.distances_m[i, j] / table.step_m)
             if pairs.angles[i, j] >= 0 and distance < _DISTANCES:
                 key, turn = distance * ANGLE_KEYS + pairs.angles[i, j], pairs.turns[i, j] + 256 + 128 // _TURNS
-                weight = np.float32(1.0 if starts[key + 1] - starts[key] < _BUCKET else 0.6)
+                weight = _VOTE if starts[key + 1] - starts[key] < _BUCKET else _COMMON_VOTE
                 for k in range(starts[key], starts[key + 1]):
                     votes[firsts[k], ((turn - turns[k]) & 255) // (256 // _TURNS)] += weight
+        for first in range(len(votes)):
+            best = np.int16(0)
+            for turn in range(_TURNS):
+                best = max(best, votes[first, turn])
+            most[first] = best
         for peak in range(peaks):
-            first, turn = divmod(int(votes.argmax()), _TURNS)
+            first = int(most.argmax())
+            turn, most[first] = int(votes[first].argmax()), 0
             before, at, after = votes[first, turn - 1], votes[first, turn], votes[first, (turn + 1) % _TURNS]
             angle = (turn + (after - before) / (before + at + after + 1e-6)) * 2 * np.pi / _TURNS
-            votes[first, turn - 1] = votes[first, turn] = votes[first, (turn + 1) % _TURNS] = 0
             pose, normal, own_normal = poses[i * peaks + peak], row(normals, i), row(table.normals, first)
             (x, y), (own_x, own_y) = _across(normal), _across(own_normal)
             for a in range(3):

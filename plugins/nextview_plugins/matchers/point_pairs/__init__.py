@@ -1,0 +1,1 @@
+"""The matcher `point-pairs`: poses from point pair features, refined by ICP and compared with every view."""
