@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import functools
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Listener
 from typing import Any, cast
@@ -28,7 +30,10 @@ class _Child:
 
     def __init__(self) -> None:
         self._open = contextlib.ExitStack()
-        self._listener = self._open.enter_context(Listener())
+        address = None  # Windows names a pipe
+        if os.name == "posix":  # a socket's path may have only about 100 bytes, which TMPDIR can exceed
+            address = self._open.enter_context(tempfile.TemporaryDirectory(prefix="nextview-", dir="/tmp")) + "/worker"
+        self._listener = self._open.enter_context(Listener(address))
         # -P keeps the working folder off its path.
         command = [sys.executable, "-P", "-m", "nextview.daemon.perceiver", str(self._listener.address)]
         self.process = self._open.enter_context(

@@ -51,6 +51,7 @@ def address():
 
     def printed(command):
         eventually(lambda: "Dashboard: " in command.err or command.process.poll() is not None, "the address")
+        assert "Dashboard: " in command.err, command.err
         return re.search(r"Dashboard: (\S+)", command.err)[1]
 
     return printed

@@ -65,7 +65,7 @@ def test_two_enters_answer_one_prompt(rig, serve, visit):
     rig.work(prompt=Prompt("first", "Turn the table to 30."))
     expect(button(page, "Done")).to_be_focused()
     page.clock.install(time=0)
-    page.clock.pause_at(60)
+    page.clock.pause_at(3)  # a longer jump would look like a silent server
     page.keyboard.press("Enter")
     rig.wait("request/confirm", prompt="first")
     rig.work(prompt=Prompt("second", "Turn the table to 60."))
