@@ -1,31 +1,23 @@
-"""Step 1 of fitting the verifier: search the worlds' episodes, and keep the comparisons.
+"""Searches the worlds' episodes as a run would, and keeps the measures of each one's best candidates.
 
-usage: python benchmarks/fit/collect.py DATA WORK
+No fitted weight takes part: candidates are chosen by the matcher, by their promise and by the truth.
 """
 
-import collections
 import pickle
-import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
-from worlds import VIEWS, cut_outs, kin, obstructed, recipes
+from worlds import cut_outs, kin, obstructed
 
-from nextview import parallel_map, wrap_deg
-from nextview_plugins.appearance import align
-from nextview_plugins.appearance.catalogue import Catalogue
-from nextview_plugins.appearance.compare import compare
-from nextview_plugins.appearance.lessons import learn
-from nextview_plugins.appearance.pyramid import Pyramid
-from nextview_plugins.appearance.scan import Scan
-from nextview_plugins.appearance.shortlist import Shortlist
-from nextview_plugins.appearance.verifier import verify
+from nextview import Cells, Context, Entry, Frame, Library, Photo, Sighting, Viewpoint, encode_image, wrap_deg
+from nextview_plugins.likelihoods.appearance.close_ups import CloseUpCache
+from nextview_plugins.likelihoods.appearance.comparison import Comparer, View, promise
+from nextview_plugins.matchers.templates.frame_search import FrameSearch
+from nextview_plugins.matchers.templates.template_cache import TemplateCache
 
-CANDIDATES = 6  # for each episode
+CANDIDATES = 5  # for each episode
 OWN = 2  # of those, at most so many of one entry
-
-Look = collections.namedtuple("Look", "view ratio yaw row fit maps facts")
+EXTRACTORS = "dinov2", "colour-edges"
 
 
 def decoded(data):
@@ -33,90 +25,111 @@ def decoded(data):
     return np.ascontiguousarray(image[..., ::-1]) if image.ndim == 3 else image
 
 
-def follow(catalogue, scans, angles, symmetry, truth):
-    """An episode's best candidates by the present verifier, each in every view, and which views proposed each."""
-    looks = []
-    for view, scan in enumerate(scans):
-        rows, fits = scan.propose()
-        comparison = compare(catalogue, rows, fits, scan.pyramid)
-        ratios, yaws = verify(comparison)[0], catalogue.angle_deg[rows] + fits[:, align.TURN] - angles[view]
-        looks += map(Look, [view] * len(rows), ratios, yaws, rows, fits, comparison.maps, comparison.facts)
+def stored(folder, spins, read):
+    if not Library.open(folder, missing_ok=True).entries:
+        with Library.changing(folder) as change:
+            for name, spin in spins.items():
+                files = {f"{angle}.png": encode_image(read(spin[angle])) for angle in sorted(spin)}
+                change.add(Entry("0", name, photos=tuple(map(Photo, files, sorted(spin)))), files)
+    return Library.open(folder)
+
+
+def follow(comparer, views, truth):
+    """An episode's best candidates, as (entry, yaw, comparisons by view)."""
+    templates, found = comparer.cache.templates, []
 
     def near(entry, yaw, other):
-        return not symmetry[entry] or abs(wrap_deg(yaw - other, 360 / symmetry[entry])) < 16
+        return templates.same_yaw(entry, yaw, other)
 
-    found = []  # (entry, its best look, its looks by view)
-    for look in sorted(looks, key=lambda look: -look.ratio):
-        entry = catalogue.owner[look.row]
-        if same := [each for each in found if each[0] == entry and near(entry, look.yaw, each[1].yaw)]:
-            same[0][2].setdefault(look.view, look)
+    def true(entry, yaw, _):
+        return entry == truth[0] and near(entry, yaw, truth[1])
+
+    proposed = [(k, each) for k, view in enumerate(views) for each in comparer.first(view, *view.search.propose())]
+    for number, each in sorted(proposed, key=lambda pair: -merit(pair[1])):
+        entry, yaw = each.entry, each.shows_deg - views[number].angle_deg
+        if same := [other for other in found if other[0] == entry and near(entry, yaw, other[1])]:
+            same[0][2].setdefault(number, each)
         else:
-            found.append((entry, look, {look.view: look}))
-
-    def true(entry, best, _):
-        return entry == truth[0] and near(entry, best.yaw, truth[1])
-
+            found.append((entry, yaw, {number: each}))
     kept = []
-    for each in sorted(found, key=lambda each: (true(*each), sum(look.ratio + 0.5 for look in each[2].values())))[::-1]:
+    for each in sorted(found, key=lambda each: (true(*each), sum(map(merit, each[2].values()))))[::-1]:
         if len(kept) < CANDIDATES and sum(other[0] == each[0] for other in kept) < OWN:
             kept.append(each)
-    proposed = np.zeros((CANDIDATES, VIEWS), bool)
-    proposed[: len(kept)] = [[view in own for view in range(VIEWS)] for _, _, own in kept]
-    kept += kept[-1:] * (CANDIDATES - len(kept))
-    for view, scan in enumerate(scans):
-        if wanted := [each for each in kept if view not in each[2]]:
-            sought = [(entry, best.yaw, best.fit[:3]) for entry, best, _ in wanted]
-            entries, yaws, hints = map(np.array, zip(*sought, strict=True))
-            rows, fits = scan.seek(entries, yaws + angles[view], hints)
-            comparison = compare(catalogue, rows, fits, scan.pyramid)
-            for index, (_, _, own) in enumerate(wanted):
-                own[view] = Look(view, 0, 0, rows[index], fits[index], comparison.maps[index], comparison.facts[index])
+    own = [set(each[2]) for each in kept]
+    for number, view in enumerate(views):
+        if wanted := [each for each in kept if number not in each[2]]:
+            sought = [(entry, yaw + view.angle_deg, next(iter(seen.values())).fit[:3]) for entry, yaw, seen in wanted]
+            for (_, _, seen), each in zip(
+                wanted, comparer.sought(view, *map(np.array, zip(*sought, strict=True))), strict=True
+            ):
+                if each:
+                    seen[number] = each
+    return [
+        {
+            "entry": entry,
+            "true": true(entry, yaw, seen),
+            "proposed": proposers,
+            "symmetry": templates.symmetry[entry],
+            "looks": {
+                k: each.measures
+                | {
+                    "yaw error": wrap_deg(
+                        each.shows_deg - views[k].angle_deg - truth[1], 360 / (templates.symmetry[entry] or 1)
+                    ),
+                    "maps": each.maps.astype(np.float16),
+                }
+                for k, each in seen.items()
+            },
+        }
+        for (entry, yaw, seen), proposers in zip(kept, own, strict=True)
+    ]
 
-    def stacked(name):
-        return np.array([[getattr(own[view], name) for view in range(VIEWS)] for _, _, own in kept])
 
-    boxes = catalogue.box[stacked("row")]
-    boxes[..., :2] += stacked("fit")[..., :2]
-    return {
-        "maps": stacked("maps").astype(np.float16),
-        "facts": stacked("facts"),
-        "boxes": boxes,
-        "proposed": proposed,
-        "entries": np.array([entry for entry, _, _ in kept]),
-        "turned_right": np.array([true(*each) for each in kept]),
-    }
+def merit(comparison):
+    return (promise(comparison.laid) + 2 * (1 - comparison.measures["pair distance"])) ** 4
 
 
 def collect(job):
     path, (painting, make, *arguments) = job
-    if not path.exists():
-        path.write_bytes(pickle.dumps(make(*arguments)))
-    world, rng = pickle.loads(path.read_bytes()), np.random.default_rng(int(path.stem))
+    if path.with_suffix(".measures").exists():
+        return
+    if not path.with_suffix(".world").exists():
+        path.with_suffix(".world").write_bytes(pickle.dumps(make(*arguments)))
+    world, rng = pickle.loads(path.with_suffix(".world").read_bytes()), np.random.default_rng(list(path.name.encode()))
     paint = painting and painting(rng)
 
     def read(data):
         image = decoded(data)
         return paint(image) if paint and image.ndim == 3 else image
 
-    lessons = [learn(sorted(spin), [read(spin[angle]) for angle in sorted(spin)]) for spin in world.spins.values()]
-    catalogue, symmetry = Catalogue.of([each.templates for each in lessons]), np.array([e.symmetry for e in lessons])
-    shortlist, names, rows = Shortlist(catalogue), np.array(list(world.spins)), []
-    for name, yaw, frames in world.episodes:
-        photos, entry = list(map(read, frames.values())), list(world.spins).index(name) if name else None
+    context = Context(stored(path, world.spins, read))
+    cache, names, rows = TemplateCache.of(context), context.library.names, []
+    features = [context.features(name, Cells) for name in EXTRACTORS]
+    comparers = [Comparer(cache, CloseUpCache(context.library, cache, each), each) for each in features]
+    for number, (name, yaw, frames) in enumerate(world.episodes):
+        photos, entry = list(map(read, frames.values())), names.index(name) if name else None
         if rng.random() < world.obstructed:
-            shown = catalogue.nearest(entry if name else rng.integers(len(names)), yaw + np.array(list(frames), float))
+            shown = cache.templates.nearest(
+                entry if name else rng.integers(len(names)), yaw + np.array(list(frames), float)
+            )
             obstacles = [cut_outs()[index] for index in rng.choice(len(cut_outs()), 4)]
-            photos = [obstructed(*pair, obstacles, rng) for pair in zip(photos, catalogue.box[shown[0]], strict=True)]
-        scans = [Scan(catalogue, shortlist, Pyramid(each)) for each in photos]
-        row = follow(catalogue, scans, list(frames), symmetry, (entry, yaw))
-        folds, right = symmetry[row["entries"]], row["entries"] == entry
-        row["proposed"][~right & [kin(each) == kin(name or "") for each in names[row["entries"]]]] = False
-        row |= {"right": right, "folds": np.where(folds, folds, 18), "taught": bool(name)}
-        rows.append(row | {"count": world.stands_for or len(names), "thinned": bool(world.stands_for)})
-    np.savez(path.with_suffix(".npz"), **{key: np.array([row[key] for row in rows]) for key in rows[0]})
-
-
-if __name__ == "__main__":
-    data, work = map(Path, sys.argv[1:])
-    work.mkdir(exist_ok=True)
-    parallel_map(collect, [(work / f"{index:02}.pickle", recipe) for index, recipe in enumerate(recipes(data))])
+            photos = [
+                obstructed(*pair, obstacles, rng) for pair in zip(photos, cache.templates.box[shown[0]], strict=True)
+            ]
+        sightings = [Sighting(Frame(photo), Viewpoint(0, angle)) for angle, photo in zip(frames, photos, strict=True)]
+        # Every third episode is measured with the built-in extractor too.
+        for comparer in comparers[: 1 + (number % 3 == 0)]:
+            views = [View(each.viewpoint.angle_deg, FrameSearch.of(cache, each), each) for each in sightings]
+            candidates = follow(comparer, views, (entry, yaw))
+            for each in candidates:
+                each["right"], each["kin"] = each["entry"] == entry, kin(names[each["entry"]]) == kin(name or "")
+            rows.append(
+                {
+                    "number": number,
+                    "name": name,
+                    "extractor": comparer.features.plugin.name,
+                    "clutter": [view.clutter for view in views],
+                    "candidates": candidates,
+                }
+            )
+    path.with_suffix(".measures").write_bytes(pickle.dumps(rows))

@@ -1,181 +1,175 @@
-"""Step 2 of fitting the verifier: fit it on whole episodes, through the sums that a run uses. Needs PyTorch.
+"""Fits the verifier's weights to the collected episodes.
 
-usage: python benchmarks/fit/train.py WORK OUTPUT.npz [EPOCHS]
+The usual misfits and the turn are fitted to the true objects alone. Each judge is then fitted by itself, through the
+sums that a run uses, so that neither leans on the other.
 """
 
-import sys
-from pathlib import Path
+import itertools
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-import torch
-from torch import nn
-from torch.nn import functional
+from worlds import ANGLES
 
-MISS, YAWS, USUAL_COUNT, TRAITS = -0.9, 18, 20, 16  # as in nextview_plugins.appearance
-BATCH, RATE = 8, 4e-3
-TAKEN = torch.tensor([1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6])  # views in each draw of an episode
-UNTAUGHT = 0.4  # how often a draw leaves the episode's own object out of the library, which makes it a stranger
-THIN = 0.2  # the share of a large library that half of its draws keep
-# A run stops at long odds, for or against a stranger, where the plain log loss hardly looks. So each draw is also
-# scored as if strangers were that many nats rarer and commoner, with the weights that keep the loss proper.
-TILTS = torch.tensor([-3.0, 0.0, 3.0])[:, None, None]
-NEVER = -1e4
+from nextview_plugins.likelihoods.appearance import network, own_scale, verifier
+
+TESTS = 20
+LOOKS = 15  # for each episode of a batch, on average at most
+WIDTHS = {"cell": 24, "halve": 32, "near": 32, "wide": 32, "mix": 48, "out": 3}
+NETWORK_STEPS, NETWORK_DECAY = 3000, 3e-4
+CANDIDATES, VIEWS, MISFITS = 5, len(ANGLES), len(own_scale.MISFITS)
+SUBSETS = np.array(list(itertools.product((0.0, 1.0), repeat=VIEWS))[1:])  # of an episode's views
+SUBSET_SHARES = np.array([0, 0.5 / 4, 0.3 / 6, 0.1 / 4, 0.1])[SUBSETS.sum(1).astype(int)]
 
 
-class Verifier(nn.Module):
-    """The same layers as nextview_plugins.appearance.verifier."""
-
-    def __init__(self):
-        super().__init__()
-        self.cell = nn.Linear(20, 32)
-        self.halve = nn.Linear(2 * 2 * 32, 40)
-        self.near = nn.Linear(3 * 3 * 40, 40)
-        self.wide = nn.Linear(3 * 3 * 40, 64)
-        self.mix = nn.Linear(2 * 40 + 2 * 64 + 10, 96)
-        self.out = nn.Linear(96, TRAITS)
-        self.pool = nn.Linear(2 * (TRAITS - 1) + 3, 32)
-        self.margin = nn.Linear(32, 1)
-        for layer in (self.cell, self.halve, self.near, self.wide):
-            nn.init.kaiming_normal_(layer.weight)
-
-    def forward(self, maps, facts):
-        def convolved(layer, inputs, side, stride):
-            kernel = layer.weight.view(len(layer.weight), side, side, -1).permute(0, 3, 1, 2)
-            return functional.conv2d(inputs, kernel, layer.bias, stride, side // 3).relu_()
-
-        cells = self.cell(maps).relu_().permute(0, 3, 1, 2)
-        near = convolved(self.near, convolved(self.halve, cells, 2, 2), 3, 1)
-        wide = convolved(self.wide, near, 3, 2)
-        pooled = torch.cat([pool(each, (2, 3)) for each in (near, wide) for pool in (torch.mean, torch.amax)], 1)
-        out = self.out(self.mix(torch.cat([functional.dropout(pooled, 0.05, self.training), facts], 1)).relu())
-        same = MISS + functional.softplus(5 * out[:, 1] - MISS)
-        return same, torch.cat([out[:, :1], same[:, None] / 10, out[:, 2:].relu()], 1)
-
-    def margins(self, traits, used, rivalry):
-        """(episodes, draws, candidates) from traits (e, c, views, TRAITS) and the views (e, d, views) of each draw."""
-        sums, count = torch.einsum("edv,ecvk->edck", used, traits), used.sum(2)[..., None, None]
-        most = (traits[:, None, :, :, 1:] + NEVER * (1 - used[:, :, None, :, None])).amax(3)
-        pooled = [most, sums[..., 1:] / count, count.log().expand(*sums.shape[:3], 1), rivalry]
-        return sums[..., 0] + 4 * self.margin(self.pool(torch.cat(pooled, 3)).relu())[..., 0]
-
-    def arrays(self):
-        return {name: value.t().contiguous().numpy() for name, value in self.state_dict().items()}
+def tensors(episodes):
+    """Arrays with a row for each episode, and arrays with a row for each look. A slot with no look holds -1."""
+    runs = {
+        name: np.array([each[name] for each in episodes], np.float32) for name in ("clutter", "weight", "strangers")
+    }
+    runs |= {name: np.zeros((len(episodes), CANDIDATES), np.float32) for name in ("true", "right", "wrong")}
+    runs["slots"], looks = np.full((len(episodes), CANDIDATES, VIEWS), -1), []
+    runs["proposed"] = np.zeros(runs["slots"].shape, np.float32)
+    for row, episode in enumerate(episodes):
+        for column, candidate in enumerate(episode["candidates"]):
+            at = row, column
+            runs["true"][at], runs["right"][at], runs["wrong"][at] = (
+                candidate["true"],
+                candidate["right"],
+                not candidate["kin"],
+            )
+            runs["proposed"][at][list(candidate["proposed"])] = 1
+            for view, measures in candidate["looks"].items():
+                runs["slots"][at][view] = len(looks)
+                look = dict(zip(("misfits", "own", "scene"), own_scale.inputs(measures), strict=True))
+                look |= {name: measures[name] for name in ("maps", "yaw error", "flow turn", "descriptor turn")}
+                look |= {"turn inputs": verifier.turn_inputs(measures), "turns": candidate["symmetry"] > 0}
+                looks.append(look | {"weight": episode["weight"] * candidate["true"]})
+    return runs, {name: np.array([each[name] for each in looks], "f2" if name == "maps" else "f4") for name in looks[0]}
 
 
-def draws(batch, active):
-    """Each draw's views, whether its object is a stranger, its library's size, and the candidates that it follows."""
-    count, candidates, views = batch["proposed"].shape
-    used = (torch.rand(count, len(TAKEN), views).argsort(2) < TAKEN[:, None]).float()
-    untaught = (torch.rand(count, len(TAKEN)) < UNTAUGHT) | ~batch["taught"][:, None]
-    kept = torch.where(batch["thinned"][:, None] & (torch.rand(count, len(TAKEN)) < 0.5), THIN, 1.0)
-    first = (batch["entries"][:, :, None] == batch["entries"][:, None]).int().argmax(2)
-    lots = torch.rand(count, len(TAKEN), candidates).gather(2, first[:, None].expand(-1, len(TAKEN), -1))
-    in_library = torch.where(batch["right"][:, None], ~untaught[..., None], lots < kept[..., None])
-    proposed = torch.einsum("edv,ecv->edc", used, batch["proposed"].float()) > 0
-    return used, untaught, kept * batch["count"][:, None], proposed & in_library & active[:, None]
+def minimised(loss, free, batches, steps, rate):
+    """By Adam."""
+
+    @jax.jit
+    def update(free, moments, batch, step):
+        gradient, size = jax.grad(loss)(free, batch), rate * jnp.minimum(step / 100, 1) * (1 - step / steps)
+        first = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, moments[0], gradient)
+        second = jax.tree.map(lambda m, g: 0.99 * m + 0.01 * g * g, moments[1], gradient)
+        return jax.tree.map(lambda p, m, v: p - size * m / (jnp.sqrt(v) + 1e-8), free, first, second), (first, second)
+
+    free = jax.tree.map(np.float32, free)
+    moments = (jax.tree.map(np.zeros_like, free),) * 2
+    for step in range(steps):
+        free, moments = update(free, moments, batches(), step)
+    return free
 
 
-def places(batch, ratios):
-    """Which candidates (e, c, c') are in c's place in its best view, and which (e, c) are at the table's centre."""
-    best = ratios.argmax(2)[:, :, None, None, None].expand(-1, -1, ratios.shape[1], 1, 4)
-    boxes = batch["boxes"][:, None].expand(-1, ratios.shape[1], -1, -1, -1).gather(3, best)[:, :, :, 0]
-    own = boxes.diagonal(0, 1, 2).transpose(1, 2)[:, :, None]
-    together = ((boxes - own)[..., :2].abs() < 0.3 * torch.maximum(boxes, own)[..., 2:]).all(3)
-    return together, own[:, :, 0, 0].abs() < 0.12
+def drawn(data, rng, count, leaving=()):
+    shares = data["weight"].astype(float)
+    rows = rng.choice(len(shares), count, p=shares / shares.sum())
+    return {name: each[rows] for name, each in data.items() if name not in leaving}
 
 
-def loss_of(net, batch, active):
-    """Each episode is scored on several draws. Only `active` candidates are run; their best ratios are returned too."""
-    maps = batch["maps"][active].flatten(0, 1).float()
-    outputs = net(maps.flip(2) if net.training and torch.rand(()) < 0.5 else maps, batch["facts"][active].flatten(0, 1))
-    ratios, traits = torch.full(batch["proposed"].shape, MISS), torch.zeros(*batch["proposed"].shape, TRAITS)
-    ratios[active], traits[active] = (each.unflatten(0, (-1, ratios.shape[2])) for each in outputs)
-    used, untaught, size, followed = draws(batch, active)
-    together, central = places(batch, ratios)
-    same, beside = torch.einsum("edv,ecv->edc", used, ratios), together[:, None] & followed[:, :, None]
-
-    def most(values, where):
-        return torch.where(where, values, NEVER).amax(-1)
-
-    others = (batch["entries"][:, :, None] != batch["entries"][:, None])[:, None]
-    lead = (same - most(same[:, :, None], beside & others)).detach()
-    rivalry = torch.stack([(1 - lead / same.detach().clamp(3)).clamp(0, 1), torch.exp(-lead.clamp(0) / 5)], 3)
-    # A small library has no rivals even where look-alikes are common.
-    rivalry = rivalry * ((size == batch["count"][:, None]) | (torch.rand(size.shape) < 0.3))[..., None, None]
-    folds = torch.log(batch["folds"] / YAWS)[:, None].float()
-    alike = same - net.margins(traits, used, rivalry) + folds - np.log(USUAL_COUNT)
-    alike = alike.gather(2, torch.where(beside, same[:, :, None], NEVER).argmax(3))  # the best in its place speaks
-    scores = same + folds - size.log()[..., None] - functional.softplus(alike)
-    scores = torch.where(followed, scores, NEVER)
-    unseen = MISS * used.sum(2) - functional.softplus(most(alike, followed & central[:, None]))
-    stranger = np.log(UNTAUGHT / (1 - UNTAUGHT)) + TILTS
-    total = torch.logaddexp(torch.cat([scores, unseen[..., None]], 2).logsumexp(2), stranger)
-    own = scores.masked_fill(~batch["right"][:, None], NEVER).logsumexp(2)
-    turned = scores.masked_fill(~batch["turned_right"][:, None], NEVER).logsumexp(2)
-    naming = total - torch.where(untaught, stranger, torch.logaddexp(own, unseen - size.log()))
-    naming = naming * torch.exp(TILTS * (untaught.float() - 0.5))
-    turning = ((own - turned) * (turned > NEVER / 10)).clamp(max=12)
-    return naming.mean() + 0.3 * turning.mean() + penalties(batch, ratios), ratios.detach().amax(2)
+def student(error, sd):
+    return jnp.log(sd) + 3 * jnp.log1p(jnp.square(error / sd) / 5)
 
 
-def penalties(batch, ratios):
-    # The sums would be as good if every ratio were higher; a run also needs a wrong candidate to stay low by itself.
-    wrong = functional.softplus(ratios - 1) * (~batch["right"] & batch["proposed"].any(2))[..., None]
-    # A part in another size, which is never proposed here, must not look better than the part itself.
-    own = ratios.masked_fill(~batch["turned_right"][..., None], -1).amax(1, keepdim=True)
-    resized = (ratios - own.detach()).relu() * ~batch["proposed"].any(2, keepdim=True) * (own > 3)
-    # Ratios far beyond what any decision needs would let one view outvote the rest.
-    return 0.02 * wrong.mean() + 0.5 * resized.mean() + 2e-3 * (ratios - 16).relu().square().mean()
+def of_true_objects(looks, rng):
+    def positive(free):
+        return free | {"own share": jnp.exp(free["own share"]), "excuse": jnp.exp(free["excuse"]) * own_scale.FLOORS}
+
+    def loss(free, batch):
+        mean, sd = own_scale.usual(positive(free), batch["own"], batch["scene"], jnp)
+        misfits = student(jnp.log(batch["misfits"] + own_scale.FLOORS) - mean, sd).mean()
+        too_narrow = 10 * jnp.square(jnp.log(0.2 / sd).clip(0)).mean()  # some misfits sit at their limit
+        change, sd = verifier.turn(free, batch["turn inputs"], batch["flow turn"], batch["descriptor turn"], jnp)
+        turns = (batch["turns"] * student(batch["yaw error"] + change, sd)).mean()
+        return misfits + too_narrow + turns + 1e-3 * jnp.square(free["turn"]).sum()
+
+    free = {
+        "own share": np.full(MISFITS, -1.0),
+        "excuse": np.zeros((own_scale.EXCUSES, MISFITS)),
+        "log sd": np.zeros((own_scale.EXCUSES, MISFITS)),
+        "turn": np.zeros((looks["turn inputs"].shape[1], 2)),
+        "turn doubt": np.array(0.5),
+    }
+    return positive(minimised(loss, free, lambda: drawn(looks, rng, 256, ["maps"]), 2000, 0.03))
 
 
-@torch.no_grad()
-def muon_step(matrices, momenta, rate):
-    """Muon (Jordan et al., 2024). PyTorch's own works in bfloat16, which is slow on most CPUs."""
-    for matrix, momentum in zip(matrices, momenta, strict=True):
-        step = matrix.grad + 0.95 * momentum.mul_(0.95).add_(matrix.grad)
-        step /= step.norm() + 1e-7
-        for _ in range(5):
-            gram = step @ step.T
-            step = 3.4445 * step + (2.0315 * gram @ gram - 4.775 * gram) @ step
-        matrix.mul_(1 - 0.05 * rate).sub_(step, alpha=rate * 0.2 * max(matrix.shape) ** 0.5)
+def scores(ratios, runs, subsets=SUBSETS):
+    """(subsets, episodes, candidates) A and the log odds, and which candidates those views propose."""
+    compared, clutter, views = runs["slots"] >= 0, runs["clutter"][:, None], subsets[:, None, None]
+    present, same, start = verifier.verify(ratios[runs["slots"]], clutter, jnp)
+    present = jnp.where(compared, present, verifier.miss(clutter, jnp))
+    return *verifier.fused(present, same * compared, start * compared, views, jnp), (runs["proposed"] * views).max(3)
 
 
-def main(work, output, epochs=16):
-    torch.manual_seed(0)
-    files = [dict(np.load(path)) for path in sorted(work.glob("*.npz"))]
-    episodes = {key: torch.from_numpy(np.concatenate([file.pop(key) for file in files])) for key in list(files[0])}
-    order = torch.randperm(len(episodes["count"]))
-    held, fitted, best = order[:200], order[200:], torch.full(episodes["right"].shape, 9.0)
-    net = Verifier()
-    matrices = [layer.weight for layer in (net.cell, net.halve, net.near, net.wide, net.mix)]
-    momenta = [torch.zeros_like(each) for each in matrices]
-    adam = torch.optim.AdamW([each for each in net.parameters() if all(each is not m for m in matrices)], RATE)
-    steps = epochs * -(-len(fitted) // BATCH)
-    schedule = torch.optim.lr_scheduler.LambdaLR(adam, lambda step: min(step / 100, 1 - step / steps))
-
-    def batch_of(rows):
-        return {key: value[rows] for key, value in episodes.items()}
-
-    for epoch in range(epochs):
-        losses = []
-        for rows in fitted[torch.randperm(len(fitted))].split(BATCH):
-            # Candidates that plainly fail teach little, so most of them are skipped.
-            active = episodes["right"][rows] | (best[rows] > 2) | (torch.rand(best[rows].shape) < 0.3)
-            loss, ratios = loss_of(net.train(), batch_of(rows), active)
-            best[rows] = torch.where(active, ratios, best[rows])
-            net.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(net.parameters(), 2)
-            muon_step(matrices, momenta, *schedule.get_last_lr())
-            adam.step()
-            schedule.step()
-            losses.append(loss.item())
-        with torch.no_grad(), torch.random.fork_rng():
-            torch.manual_seed(0)
-            checks = [loss_of(net.eval(), batch_of(rows), best[rows] > NEVER)[0] for rows in held.split(BATCH)]
-        print(f"epoch {epoch}: fitted {np.mean(losses):.3f}, held out {np.mean(checks):.3f}", flush=True)
-    np.savez(output, **net.arrays())
+def run_loss(ratios, runs):
+    """The object against a stranger; each other object, as if the true one were not taught; and which fits best."""
+    fit, odds, live = scores(ratios, runs)
+    true, rivals = runs["true"] * live, jnp.maximum(runs["wrong"], runs["right"]) * live
+    withheld = (true * jax.nn.softplus(-odds)).sum(2)
+    misnamed = jnp.log1p((runs["wrong"] * live * jnp.exp(odds.clip(max=30))).sum(2))
+    every, own = (jax.nn.logsumexp(jnp.where(each, fit, -1e3), 2) for each in (rivals, true))
+    outranked = true.max(2) * (every - own)
+    return (SUBSET_SHARES @ (withheld + runs["strangers"] * misnamed + outranked)).mean()
 
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))
+def batch_of(runs, looks, rng, episodes, names):
+    """Some episodes, and their looks, padded or cut to a fixed number."""
+    batch, size = drawn(runs, rng, episodes), episodes * LOOKS
+    used = batch["slots"] >= 0
+    numbers = used.cumsum().reshape(used.shape) - 1
+    whole = (numbers[:, -1, -1] < size)[:, None, None]
+    rows = np.resize(batch["slots"][used], size)
+    batch |= {"slots": np.where(used & whole, numbers, -1), "proposed": batch["proposed"] * whole}
+    return batch, {name: looks[name][rows] for name in names}
+
+
+def own_scale_tests(runs, looks, rng):
+    def positive(free):
+        return free | {"tests": jax.nn.softplus(3 * free["tests"]) / 3, "test cost": jax.nn.softplus(free["test cost"])}
+
+    def loss(free, batch):
+        weights, (runs, looks) = positive(free), batch
+        decay = sum(jnp.square(weights[name]).sum() for name in ("tests", "test cost"))
+        decay += 2 * sum(jnp.square(weights[name][1:]).sum() for name in ("test bias", "worth"))
+        return run_loss(own_scale.ratios(weights, looks["z"], looks["given"], jnp), runs) + 1e-4 * decay
+
+    first = np.eye(looks["given"].shape[1])[0]
+    free = {
+        "tests": rng.normal(-0.8, 0.4, (MISFITS, TESTS)),
+        "test bias": np.outer(first, rng.normal(-1, 0.5, TESTS)),
+        "test cost": rng.normal(-0.5, 0.3, (TESTS, 3)),
+        "worth": np.outer(first, [14.0, 8.0, 2.0]),
+    }
+    return positive(minimised(loss, free, lambda: batch_of(runs, looks, rng, 64, ["z", "given"]), 3000, 0.03))
+
+
+def convolutions(runs, looks, rng):
+    def loss(free, batch):
+        runs, looks = batch
+        ratios = network.ratios(free, looks["maps"].astype(jnp.float32), looks["z"], looks["given"], jnp)
+        return run_loss(ratios, runs) + NETWORK_DECAY * sum(jnp.square(free[f"{name} weight"]).sum() for name in WIDTHS)
+
+    def batch():
+        runs_, looks_ = batch_of(runs, looks, rng, 24, ["maps", "z", "given"])
+        return runs_, looks_ | {"maps": looks_["maps"][:, :, :: rng.choice([-1, 1])]}
+
+    pooled = 2 * (WIDTHS["near"] + WIDTHS["wide"]) + len(network.FACTS) + looks["given"].shape[1]
+    inputs = looks["maps"].shape[-1], 4 * WIDTHS["cell"], 9 * WIDTHS["halve"], 9 * WIDTHS["near"], pooled, WIDTHS["mix"]
+    free = {}
+    for (name, width), count in zip(WIDTHS.items(), inputs, strict=True):
+        free[f"{name} weight"] = rng.normal(0, (1 / count) ** 0.5 * (0.2 if name == "out" else 1.4), (count, width))
+        free[f"{name} bias"] = np.full(width, 0.5 * (name == "out"))
+    return minimised(loss, free, batch, NETWORK_STEPS, 4e-3)
+
+
+def train(episodes, seed=0):
+    (runs, looks), rng = tensors(episodes), np.random.default_rng(seed)
+    weights = of_true_objects(looks, rng)
+    standard = own_scale.standardised(jax.tree.map(np.asarray, weights), looks["misfits"], looks["own"], looks["scene"])
+    looks["z"], looks["given"] = (each.astype(np.float32) for each in standard)
+    weights |= own_scale_tests(runs, looks, rng) | convolutions(runs, looks, rng)
+    return {name: np.asarray(each, np.float32) for name, each in weights.items()}

@@ -1,7 +1,6 @@
 """The libraries and episodes that the verifier is fitted on.
 
-None of their objects is one that results are reported on: the simulator's seeds are 99 and up, the meshes are not among
-ycb-spins' objects, and of coil-spins and ycb-spins only the objects in `fitted_on` are used.
+The simulator's seeds are 60, and 99 and up. Of the data sets, only the objects that `split.fitted_on` names are used.
 """
 
 import functools
@@ -11,14 +10,18 @@ import re
 
 import attrs
 import cv2
+import drawn
 import numpy as np
+from split import fitted_on
 
 from nextview import read_image, read_spin
 from nextview_drivers.sim import SimSettings, Turntable
+from nextview_plugins.matchers.templates.pyramid import as_rgb
 
-VIEWS = 6
+ANGLES = 0, 80, 180, 260  # of an episode's views
 KINDS = 12  # of the simulator's household objects, which take turns
 HARD = {"off_axis": 0.5, "nudge_scale": 0.15, "nudge_shift": 0.1, "nudge_elevation_deg": 5.0, "exposure": 0.8}
+CLEAR = {"occluders": 0, "backdrop": "light", "off_axis": 0.05, "nudge_scale": 0.04, "lamp_deg": 25.0}
 CROWDED = {"occluders": 6, "lamp_deg": 100.0, "white_balance": 0.3}
 
 
@@ -26,8 +29,7 @@ CROWDED = {"occluders": 6, "lamp_deg": 100.0, "white_balance": 0.3}
 class World:
     spins: dict  # name -> {angle: JPEG or PNG bytes}
     episodes: list  # (name or None, yaw, {table angle: JPEG bytes})
-    obstructed: float = 0.4  # how often large obstacles are pasted into an episode
-    stands_for: int | None = None  # for a large library, its size; for objects of one kind, with every kind's
+    obstructed: float = 0.25  # how often large obstacles are pasted into an episode
 
 
 def kin(name):
@@ -35,74 +37,114 @@ def kin(name):
     return re.sub(r"(left|right)-\d+$", r"\1", name)
 
 
-def fitted_on(note):
-    """Whether an object, or a recording with this note in its truth, is in the half that is used for fitting."""
-    name = note.split(",")[0]
-    fitted = ("a_toy_airplane", "bleach_cleanser", "foam_brick", "master_chef_can", "power_drill", "apple", "softball")
-    return int(name[3:]) % 4 == 0 if name.startswith("obj") else name in fitted
-
-
 def recipes(data):
-    """Each is how to paint its pictures, a function, and its arguments."""
+    """By name: how to paint its pictures, a function, and its arguments."""
     spun = {folder.name for folder in (data / "ycb-spins/objects").iterdir()}
     meshes = {folder.name: folder for folder in sorted(data.glob("ycb-[ft]*/objects/*"))}
-    scans = {"meshes": tuple(meshes[name] for name in meshes if name not in spun), "width": 512, "height": 384}
     unreported = tuple(meshes[name] for name in meshes if name not in spun or fitted_on(name))
+    scans = {"meshes": unreported, "width": 400, "height": 300}
     either = None, repainting  # the simulator has twelve bright colours, and things have any
     styles = [
-        *[{}, HARD, CROWDED, CROWDED | {"teaching_backdrop": "dark"}] * 2,
-        {"teaching_backdrop": "busy"},
-        {"mono": True},
-        HARD | {"resting_poses": 1, "teaching_step_deg": 30.0, "teaching_backdrop": "dark", "count": 30},
-        {"teaching_step_deg": 40.0, "count": 30, "width": 240, "height": 180},
-        *[{"objects": "look-alikes"} | more for more in ({}, HARD, CROWDED, {"teaching_backdrop": "dark"})],
-        *[{"objects": "parts"} | more for more in ({}, {}, {"off_axis": 0.5}, CROWDED, {"teaching_backdrop": "dark"})],
-        *[scans | more for more in (CROWDED, CROWDED, HARD | {"teaching_backdrop": "dark"})],
+        *[{}, HARD, CROWDED, CROWDED | {"teaching_backdrop": "dark"}, {"teaching_backdrop": "busy"}, {"mono": True}],
+        *[{"teaching_step_deg": 30.0}, CLEAR | {"teaching_step_deg": 45.0}],
+        *[{"objects": "look-alikes", "count": 12} | more for more in ({}, HARD, CLEAR)],
+        *[
+            {"objects": "parts"} | more
+            for more in ({}, {"off_axis": 0.4}, CROWDED, CLEAR, {"teaching_backdrop": "dark"})
+        ],
+        *[scans | more for more in (CROWDED, CLEAR | {"teaching_step_deg": 45.0})],
     ]
-    return [
-        *[(either[seed % 2], simulated, 100 + seed, style) for seed, style in enumerate(styles)],
-        *[(None, photographed, seed, data / "coil-spins") for seed in range(8)],
-        *[(None, photographed, seed, data / "ycb-spins") for seed in range(12)],
-        *[(None, simulated, 200 + seed, {"objects": "parts", "strangers": 0.2, "count": 16}) for seed in range(4)],
-        (None, pooled, one_kind, range(KINDS), 0),
-        *[(repainting, one_kind, kind, 1) for kind in range(KINDS)],
-        (None, pooled, hemmed_in, range(300, 310), unreported),
-        *[(None, simulated, 210 + seed, {"objects": "parts", "strangers": 0.3, "count": 60}) for seed in range(3)],
-        *[(greying, one_kind, kind, 0) for kind in (1, 3, 5, 6, 11)],
-    ]
+    return {
+        **{f"sim-{k}": (either[k % 2], simulated, 100 + k, style) for k, style in enumerate(styles)},
+        **{f"kind-{k}": (either[k % 2], one_kind, k, k % 3) for k in range(KINDS)},
+        **{f"grey-{k}": (greying, one_kind, k, 2) for k in (1, 5, 6)},
+        **{f"hemmed-{k}": (None, hemmed_in, 300 + k, unreported) for k in range(3)},
+        **{f"siblings-{k}": (None, siblings, 400 + k, unreported, (45, 30, 20, 45)[k % 4]) for k in range(4)},
+        **{f"flat-{k}": (None, flat, 500 + k) for k in range(3)},
+        **{f"coil-{k}": (None, photographed, k, data / "coil-spins") for k in range(4)},
+        **{f"ycb-{k}": (None, photographed, k, data / "ycb-spins") for k in range(6)},
+        **{f"eth-{k}": (None, photographed, k, data / "eth-spins") for k in range(4)},
+        **{f"swapped-{k}": (None, swapped, k, data / "eth-spins") for k in range(3)},
+        **{
+            f"parts-{k}": (None, simulated, 200 + k, {"objects": "parts", "strangers": 0.3, "count": 24})
+            for k in range(4)
+        },
+    }
+
+
+def siblings(seed, meshes, step_deg):
+    """Scanned objects alone on the table, each in three slightly different shapes and tints, as fruit and toys come."""
+    style = CLEAR | {"meshes": meshes, "width": 360, "height": 270, "teaching_backdrop": "dark", "backdrop": "dark"}
+    table, rng = Turntable(SimSettings(seed=seed, strangers=0.0, **style)), np.random.default_rng(seed)
+    spins, episodes = {}, []
+    for index in rng.permutation(len(meshes))[:8].tolist():
+        spin = table.teaching_spin(index)
+        for member in range(3):
+            thing = _altered(spin.placed[0].thing, 0.22, rng, 0.07, 0.06)
+            name = f"{thing.name} {member}"
+            spins[name] = _photos(attrs.evolve(spin, placed=(attrs.evolve(spin.placed[0], thing=thing),)), step_deg)
+            for _ in range(2):
+                scene = table.episode(len(episodes)).spin
+                scene = attrs.evolve(scene, placed=(attrs.evolve(scene.placed[0], thing=thing),))
+                episodes.append((name, scene.placed[0].yaw_deg, _frames(scene, rng)))
+    return World(spins, episodes, 0.0)
+
+
+def flat(seed):
+    rng, spins, episodes = np.random.default_rng(seed), {}, []
+    way, step_deg = rng.choice([-1, 1]), (20, 30)[seed % 2]
+    for number in range(7):
+        pictures, backdrop = drawn.family(rng, 4)
+        for member, picture in enumerate(pictures):
+            name = f"flat {number} {member}"
+            spins[name] = {
+                angle: _encoded(drawn.photo(picture, backdrop, way * angle, rng), ".jpg")
+                for angle in range(0, 360, step_deg)
+            }
+            for _ in range(2):
+                yaw, offset = rng.uniform(0, 360), rng.normal(0, 0.02) * np.exp(2j * np.pi * rng.random())
+                light = np.exp(rng.normal(0, 0.1)), np.exp(rng.normal(0, 0.015))
+                frames = {
+                    angle: drawn.photo(
+                        picture,
+                        backdrop,
+                        way * (yaw + angle),
+                        rng,
+                        offset * np.exp(-1j * way * np.radians(angle)),
+                        *light,
+                    )
+                    for angle in ANGLES
+                }
+                episodes.append((name, yaw, {angle: _worn(frame, rng) for angle, frame in frames.items()}))
+    return World(spins, episodes, 0.1)
 
 
 def simulated(seed, style):
-    style = {"count": 20, "strangers": 0.05, "relatives": 0.0, "taught_occluders": 0.0} | style
+    style = {"count": 16, "strangers": 0.05, "relatives": 0.0, "taught_occluders": 0.0} | style
     table, rng = Turntable(SimSettings(seed=seed, **style)), np.random.default_rng(seed)
     episodes = []
-    for episode in map(table.episode, range(70)):
+    for episode in map(table.episode, range(50)):
         (truth,) = episode.truth()
         episodes.append((truth["object"], truth["yaw_deg"], _frames(episode.spin, rng)))
     spins = {source.name: source.photos for source in table.lessons()}
-    return World(spins, episodes)
+    return World(spins, episodes, 0.25 * bool(style.get("occluders", 1)))
 
 
 def one_kind(kind, draw):
     """Scores of cups, say: each is a stranger that is nearly another."""
-    style = ({"exposure": 0.6}, {"off_axis": 0.25, "nudge_scale": 0.1, "lamp_deg": 80.0, "occluders": 4})[draw]
+    style = ({"exposure": 0.6}, {"off_axis": 0.25, "nudge_scale": 0.1, "lamp_deg": 80.0, "occluders": 4}, CLEAR)[draw]
     table = Turntable(SimSettings(seed=60, count=1000, taught_occluders=0.0, **style))
-    spins, rng = [table.teaching_spin(index) for index in range(kind, 1000, KINDS)], np.random.default_rng([kind, draw])
+    spins, rng = (
+        [table.teaching_spin(index) for index in range(kind, 1000, KINDS)[:40]],
+        np.random.default_rng([kind, draw]),
+    )
     episodes = []
     for number, spin in enumerate(spins):
         scene = table.episode((draw * KINDS + kind) * len(spins) + number).spin
         subject = attrs.evolve(scene.placed[0], thing=spin.placed[0].thing)
         frames = _frames(attrs.evolve(scene, placed=(subject, *scene.placed[1:])), rng)
         episodes.append((subject.thing.name, subject.yaw_deg, frames))
-    return World({spin.placed[0].thing.name: _photos(spin) for spin in spins}, episodes, 0.15, 1000)
-
-
-def pooled(make, seeds, *arguments):
-    """Several worlds as one, so that some strangers share a colour or a shape with a taught object."""
-    worlds = {seed: make(seed, *arguments) for seed in seeds}
-    spins = {f"{name} {seed}": spin for seed, world in worlds.items() for name, spin in world.spins.items()}
-    episodes = [(f"{name} {seed}", *rest) for seed, world in worlds.items() for name, *rest in world.episodes]
-    return World(spins, episodes, worlds[seeds[0]].obstructed, len(spins))
+    return World({spin.placed[0].thing.name: _photos(spin) for spin in spins}, episodes, 0.1 * (draw < 2))
 
 
 def hemmed_in(seed, meshes):
@@ -130,9 +172,16 @@ def hemmed_in(seed, meshes):
     return World(photos, episodes, 0.0)
 
 
-def _altered(thing, size_m, rng):
+def _altered(thing, size_m, rng, stretching=0.15, tinting=None):
     surface, paint = thing.model.surface, repainting(rng)
-    stretch = np.exp(rng.normal(0, 0.15, 3))
+    if tinting:
+        paint = functools.partial(cv2.transform, m=np.eye(3) + rng.normal(0, tinting, (3, 3)))
+        upwards = surface.vertices[:, 2:] / surface.vertices[:, 2].max()
+        swell = 1 + rng.choice([-1, 1], 2) * rng.uniform(0.06, 0.15, 2) * np.sin(
+            rng.uniform(2, 6) * upwards + rng.uniform(0, 6)
+        )
+        surface = attrs.evolve(surface, vertices=surface.vertices * np.c_[swell, np.ones(len(swell))])
+    stretch = np.exp(rng.normal(0, stretching, 3))
     stretch *= size_m / np.ptp(surface.vertices * stretch, axis=0).max()
     surface = attrs.evolve(
         surface,
@@ -159,12 +208,12 @@ def greying(_):
     return lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 
 
-def _photos(spin):
-    return {angle: _encoded(spin.photo(angle), ".jpg") for angle in range(0, 360, 20)}
+def _photos(spin, step_deg=20):
+    return {angle: _encoded(spin.photo(angle), ".jpg") for angle in range(0, 360, step_deg)}
 
 
 def _frames(spin, rng):
-    return {angle: _worn(spin.photo(angle), rng) for angle in range(0, 360, 360 // VIEWS)}
+    return {angle: _worn(spin.photo(angle), rng) for angle in ANGLES}
 
 
 def photographed(seed, folder):
@@ -173,8 +222,7 @@ def photographed(seed, folder):
     channels = list(list(itertools.permutations(range(3)))[seed % 6])
 
     def changed(path):
-        image = np.ascontiguousarray(read_image(path)[:, ::mirror, channels])
-        return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if seed == 7 else image
+        return np.ascontiguousarray(as_rgb(read_image(path))[:, ::mirror, channels])
 
     spins = {
         spin.name: {mirror * angle % 360: _encoded(changed(path), ".png") for angle, path in read_spin(spin)[0].items()}
@@ -184,18 +232,41 @@ def photographed(seed, folder):
     episodes = []
     for case, (truth,) in json.loads((folder / "truth.json").read_text()).items():
         if fitted_on(truth["note"]):
-            photos = list(read_spin(folder / "recordings" / case)[0].items())[seed % 3 :: 3]
-            shift, zoom = rng.normal(0, 0.015, 2), np.exp(rng.normal(0.015, 0.03))
-            gain, frames = np.exp(rng.normal(0, 0.03, 3) + rng.normal(0, 0.1)), {}
-            for angle, path in photos:
-                image = changed(path)
-                size = np.array(image.shape[1::-1])
-                nudge = cv2.getRotationMatrix2D(size / 2, 0, zoom) + np.c_[np.zeros((2, 2)), shift * size]
-                image = cv2.warpAffine(image, nudge, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-                lit = image * (gain if image.ndim == 3 else gain[0])
-                frames[mirror * angle % 360] = _encoded(lit.clip(0, 255).astype(np.uint8), ".png")
+            photos = list(read_spin(folder / "recordings" / case)[0].items())
+            photos = [photos[(seed + len(photos) * k // len(ANGLES)) % len(photos)] for k in range(len(ANGLES))]
+            alter = _another_day(rng, much=bool(seed))
+            frames = {mirror * angle % 360: _encoded(alter(changed(path)), ".png") for angle, path in photos}
             episodes.append((truth["object"], mirror * (truth["yaw_deg"] or 0) % 360, frames))
-    return World(spins, episodes, obstructed=0.1)
+    return World(spins, episodes, obstructed=0.0)
+
+
+def swapped(seed, folder):
+    """The recordings are taught, strangers' too, and the taught photos are shown in another light."""
+    rng, spins, episodes = np.random.default_rng(seed), {}, []
+    for case, (truth,) in json.loads((folder / "truth.json").read_text()).items():
+        name, taken = truth["note"].split(", ")
+        if fitted_on(name) and (taken == "relit") == (seed == 1):
+            photos = read_spin(folder / "recordings" / case)[0]
+            spins[name] = {(angle + (truth["yaw_deg"] or 0)) % 360: path.read_bytes() for angle, path in photos.items()}
+    for name, first in itertools.product(sorted(spins), range(2)):
+        if (folder / "objects" / name).exists():
+            photos, alter = list(read_spin(folder / "objects" / name)[0].items())[first::2], _another_day(rng)
+            episodes.append((name, 0.0, {angle: _worn(alter(read_image(path)), rng) for angle, path in photos}))
+    return World(spins, episodes, obstructed=0.0)
+
+
+def _another_day(rng, much=1):
+    """A function that nudges the camera and changes the light."""
+    shift, zoom = much * rng.normal(0, 0.015, 2), np.exp(much * rng.normal(0.015, 0.03))
+    gain = np.exp(much * (rng.normal(0, 0.03, 3) + rng.normal(0, 0.1)))
+
+    def alter(image):
+        size = np.array(image.shape[1::-1])
+        nudge = cv2.getRotationMatrix2D(size / 2, 0, zoom) + np.c_[np.zeros((2, 2)), shift * size]
+        image = cv2.warpAffine(image, nudge, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        return (image * gain).clip(0, 255).astype(np.uint8)
+
+    return alter
 
 
 @functools.cache

@@ -13,8 +13,10 @@ from .base.errors import NextviewError as NextviewError
 from .base.errors import PluginError as PluginError
 from .base.errors import Refused as Refused
 from .base.errors import SceneChanged as SceneChanged
+from .base.errors import Unavailable as Unavailable
 from .base.images import encode_image as encode_image
 from .base.images import read_image as read_image
+from .base.logs import get_logger as get_logger
 from .base.logs import progress as progress
 from .base.parallel import parallel_map as parallel_map
 from .base.parallel import workers as workers

@@ -21,6 +21,10 @@ class Refused(NextviewError):
     """Raised by a positioner that cannot reach a viewpoint. The run goes on without it."""
 
 
+class Unavailable(NextviewError):
+    """A plugin cannot get what it needs on this machine, such as a download. Another may stand in for it."""
+
+
 class SceneChanged(Exception):
     """Raised by a likelihood when a view shows another object than the track's earlier views. The run starts again."""
 

@@ -16,7 +16,11 @@ def get_logger() -> Any:
 
     if options and not structlog.is_configured():
         configure(**options)
-    return structlog.get_logger()
+    return (
+        structlog.get_logger()
+        if structlog.is_configured()
+        else structlog.wrap_logger(structlog.PrintLogger(sys.stderr))
+    )
 
 
 def configure(*, json: bool = False, verbose: bool = False, lazily: bool = False) -> None:

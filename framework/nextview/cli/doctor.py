@@ -131,11 +131,11 @@ class _Doctor:
         file, depth = self._file, self._has_depth
         if damage := await asyncio.to_thread(Damage.of, library, afresh=True):
             raise NextviewError(str(damage))
-        await asyncio.to_thread(Recogniser, library, file.choice, has_depth=depth, registry=file.registry)
+        recogniser = await asyncio.to_thread(Recogniser, library, file.choice, has_depth=depth, registry=file.registry)
         unseen = file.unseen(library, depth, self._layout)
-        return f"{len(library.names)} objects, ready for the method {self._config.method}" + f"; {unseen}" * bool(
-            unseen
-        )
+        ready = f"{len(library.names)} objects, ready for the method {self._config.method}"
+        extractors = f", with the extractor {' and '.join(recogniser.extractors)}" * bool(recogniser.extractors)
+        return ready + extractors + f"; {unseen}" * bool(unseen)
 
     async def _recording(self) -> str:
         assert self._config.record

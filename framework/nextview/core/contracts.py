@@ -26,6 +26,7 @@ class ObservationModel:
     probability: Floats  # (K, V, outcomes)
     blocked: Floats | None = None  # (V,) the chance that a view is hidden; already counted in `probability`
     mass: Floats | None = None  # (K,) where each row stands for several, the belief that they hold together
+    hopeless: str | None = None  # if no further view can settle the track, the reason
 
 
 @attrs.define(eq=False)

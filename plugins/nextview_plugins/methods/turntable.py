@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nextview import Method, Plugin, hookimpl
+from nextview import YAW_TOLERANCE_DEG, Method, Plugin, hookimpl
 
 
 @hookimpl
@@ -16,10 +16,23 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
     yield Plugin(
         "likelihood",
         "appearance",
-        "nextview_plugins.likelihoods.appearance:Appearance",
-        "nextview_plugins.likelihoods.appearance:AppearanceSettings",
-        "Colour and edges against the taught photos, calibrated, with unknown and empty.",
+        "nextview_plugins.likelihoods.appearance.likelihood:Appearance",
+        "nextview_plugins.likelihoods.appearance.likelihood:AppearanceSettings",
+        "Judges matches by an extractor, outlines and detail; calibrated, with unknown and empty.",
+        matcher="templates",
     )
+    yield Plugin(
+        "matcher",
+        "templates",
+        "nextview_plugins.matchers.templates.matcher:TemplateMatcher",
+        summary="Finds and aligns the taught photos by their colours and edges, in clutter too.",
+    )
+    for name, target, summary in (
+        ("dinov2", "dinov2:Dinov2", "DINOv2's patch features, on onnxruntime. Downloads 88 MB once."),
+        ("colour-edges", "colour_edges:ColourEdges", "Each cell's colour and edge directions. Needs no download."),
+    ):
+        target = f"nextview_plugins.extractors.{target}"
+        yield Plugin("extractor", name, target, f"{target}Settings", summary)
     for name, module, cls, summary in (
         ("least-time", "least_time", "LeastTime", "The least expected time to a sure answer."),
         ("sweep", "baselines", "Sweep", "Turns by a fixed step."),
@@ -41,5 +54,6 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         "appearance",
         "least-time",
         "interpolate",
+        yaw_tolerance_deg=YAW_TOLERANCE_DEG,
         summary="For photos: knows when it does not know, and plans for the least time.",
     )

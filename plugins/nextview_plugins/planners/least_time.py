@@ -27,21 +27,30 @@ class LeastTime(ThresholdPlanner):
     def __init__(self, settings: LeastTimeSettings, context: Context) -> None:
         self._view_s = settings.view_s
 
+    def exhausted(self, track: Track, state: State) -> str:
+        return state.observation_model(track).hopeless or super().exhausted(track, state)
+
     def choose(self, track: Track, state: State) -> Move | Decide:
         model, layout = state.observation_model(track), state.setup.layout
+        if model.hopeless:
+            return Decide(track.id, model.hopeless)
         mass = track.belief.p[model.hypotheses] if model.mass is None else model.mass
         views, answers = np.flatnonzero(state.allowed), _answers(track, model.hypotheses, state)
         leader = int(np.where(answers[(answers @ mass).argmax()], mass, -1).argmax())
         rivals = ~answers[answers[:, leader].argmax()].astype(bool)
         rival = int(np.where(rivals, mass, -1).argmax())
         apart = _separation(model.probability[:, views], leader)
-        named = track.belief.hypotheses.objects[model.hypotheses] >= 0
+        objects = track.belief.hypotheses.objects[model.hypotheses]
+        named = objects >= 0
         stuck = rivals & named & named[leader] & (apart.sum(1) < _HOPELESS)
+        if state.request.yaw_tolerance_deg is None and not state.answered(track):  # the name can be had without the yaw
+            stuck &= objects != objects[leader]
         if (
             mass[stuck].sum() > state.max_error * (mass[stuck].sum() + mass[~rivals].sum())
             and mass[stuck | ~rivals].sum() > 0.8 * mass.sum()
         ):
-            names = (_name(track, model.hypotheses[row], False) for row in (leader, np.where(stuck, mass, -1).argmax()))
+            pair = [leader, int(np.where(stuck, mass, -1).argmax())]
+            names = (_name(track, row, len(set(objects[pair])) == 1) for row in model.hypotheses[pair])
             return Decide(track.id, "no view that is left tells {} from {}".format(*names))
 
         cost_s = layout.cost_s[np.ix_(views, views)] + self._view_s
@@ -77,7 +86,7 @@ class LeastTime(ThresholdPlanner):
 
 def _answers(track: Track, rows: Ints, state: State) -> Floats:
     """(answers, K) 1 where a hypothesis gives that answer."""
-    objects, tolerance = track.belief.hypotheses.objects[rows], state.request.yaw_tolerance_deg
+    objects, tolerance = track.belief.hypotheses.objects[rows], state.yaw_tolerance_deg
     same = objects[:, None] == objects
     if tolerance is not None:
         same &= np.array([np.abs(track.belief.yaw_errors_deg(row, rows)) <= tolerance for row in rows])

@@ -15,7 +15,11 @@ class ThresholdPlanner(abc.ABC):
         if not state.undecided:
             return None
         track = state.undecided[0]
-        return self.choose(track, state) if state.allowed.any() else Decide(track.id, "every view has been taken")
+        return self.choose(track, state) if state.allowed.any() else Decide(track.id, self.exhausted(track, state))
+
+    def exhausted(self, track: Track, state: State) -> str:
+        """Why a track that is in doubt is closed when no view is left."""
+        return "every view has been taken"
 
     @abc.abstractmethod
     def choose(self, track: Track, state: State) -> Move | Decide:

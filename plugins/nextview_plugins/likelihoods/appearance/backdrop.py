@@ -1,0 +1,106 @@
+"""What the rest of a frame says: whether anything else is on the table, and whether the camera has moved."""
+
+import enum
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from nextview import Floats32, Image
+from nextview_plugins.likelihoods.appearance.overlay import CELLS
+from nextview_plugins.matchers.templates.morphology import SQUARE, central, contrast, flooded, opened, rim
+from nextview_plugins.matchers.templates.pyramid import DARK, Pyramid
+from nextview_plugins.matchers.templates.templates import TO_CROP, box_round, sample
+
+LEVEL, FINE_LEVEL = 64, 128
+_LOG = (80 * np.log1p(np.arange(256) / DARK)).round().astype(np.uint8)
+_EDGE, _FAINT_EDGE = 26, 12  # contrast, in eightieths of log brightness: of another thing, and of what may be one
+_RELIT, _TINTED = 0.9, 0.2  # the most that other light changes a backdrop's log brightness, and its tint
+_LANDMARK, _LEAST_LANDMARKS = 0.14, 40  # Sobel's gradient of log brightness, and the pixels that must have it
+_KEPT, _MOSTLY = 0.6, 0.75  # a still camera keeps a landmark's gradient within this share, for this share of them
+_SHADOWED = 1.4  # of an object's box
+_LEAST_PX = 8
+_NUDGE_PX = 2  # how far a taught edge may have shifted
+
+
+class Camera(enum.Enum):
+    """Where it is, against where it taught."""
+
+    FIXED = enum.auto()  # the user says that it has not moved
+    STILL = enum.auto()  # the backdrop lies as it did
+    BLANK = enum.auto()  # the backdrop is as it was, but has nothing to tell a move by
+    SHIFTED = enum.auto()  # the backdrop has the same colours, but does not lie as it did
+    UNKNOWN = enum.auto()  # there is another backdrop
+
+
+def thumbnail(pyramid: Pyramid, mask: Image, level: int = LEVEL) -> Image:
+    """(H, W, 4) a taught photo, and where its object is not."""
+    small = pyramid.image(level)
+    covered = cv2.resize(mask, small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
+    return np.dstack([small, 1 - cv2.dilate(covered.view(np.uint8), SQUARE)])
+
+
+def clutter(taught: Image, pyramid: Pyramid, places: Floats32, inside: Floats32) -> float:
+    """The share of the frame near the object, and clear of it, that has edges which the taught photo lacks."""
+    frame = pyramid.image(LEVEL)
+    taught, height, width = _framed(taught, frame), *frame.shape[:2]
+    known = cv2.dilate(
+        (_contrast(taught[..., :3]) > _FAINT_EDGE).view(np.uint8) * taught[..., 3], SQUARE, iterations=_NUDGE_PX
+    )
+    corners = (places[inside > 0.05] * LEVEL + [width / 2, height / 2]).astype(np.int32)
+    if not len(corners):
+        return 0.0
+    body = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), cv2.convexHull(corners), (1,))
+    away = cv2.distanceTransform(1 - body, cv2.DIST_L2, 3)
+    weights = (away > 3) * np.exp(-away / 8)
+    return float((weights * (_contrast(frame) > _EDGE) * (1 - known)).sum() / (weights.sum() + 1))
+
+
+def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None) -> Camera:
+    """From a thumbnail at FINE_LEVEL. The object's `box` in the frame is left out."""
+    frame = pyramid.image(FINE_LEVEL)
+    taught = _framed(taught, frame)
+    clear = cv2.erode(np.ascontiguousarray(taught[..., 3]), SQUARE, iterations=2)
+    if box is not None:
+        middle: Any = np.multiply(box[:2], FINE_LEVEL) + np.divide(frame.shape[1::-1], 2)
+        cv2.fillConvexPoly(
+            clear,
+            cv2.boxPoints((middle, np.multiply(box[2:], _SHADOWED * FINE_LEVEL).tolist(), 0)).astype(np.int32),
+            (0,),
+        )
+    then, now = (np.log(each[..., :3] + np.float32(DARK)) for each in (taught, frame))
+    change = np.median(rim(now - then), 0)
+    if abs(change.mean()) > _RELIT or (change.std() > _TINTED and not pyramid.mono):
+        return Camera.UNKNOWN
+    then, now = (cv2.Sobel(each[..., 1], -1, 1, 0) + 1j * cv2.Sobel(each[..., 1], -1, 0, 1) for each in (then, now))
+    edges = (np.abs(then) > _LANDMARK) & (clear > 0)
+    if edges.sum() < _LEAST_LANDMARKS:
+        return Camera.BLANK
+    kept = np.abs(now - then)[edges] < _KEPT * np.abs(then[edges])
+    return Camera.STILL if kept.mean() > _MOSTLY else Camera.SHIFTED
+
+
+def lone_object(pyramid: Pyramid) -> tuple[Floats32, Floats32] | None:
+    """The box of what stands out from a plain backdrop, wherever it is, and (CELLS, CELLS) how it fills its crop."""
+    frame = cv2.LUT(pyramid.image(FINE_LEVEL), _LOG)
+    found = central(opened(~flooded(frame, _EDGE)))
+    x, _, width, height = cv2.boundingRect(found.view(np.uint8))
+    if min(width, height) < _LEAST_PX or x == 0 or x + width == frame.shape[1]:
+        return None
+    mask = found.view(np.uint8) * np.uint8(255)
+    crop = box_round(mask)[0]
+    inside = cv2.resize(sample(mask, crop, max(mask.shape)), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    return crop * np.float32(pyramid.span) / TO_CROP, inside * np.float32(1 / 255)
+
+
+def _contrast(rgb: Image) -> Any:
+    return contrast(cv2.LUT(np.ascontiguousarray(rgb), _LOG))
+
+
+def _framed(taught: Image, frame: Image) -> Any:
+    """Cropped or padded about its middle, to the frame's shape."""
+    shift = (np.array(frame.shape[1::-1]) - taught.shape[1::-1]) // 2
+    return cv2.warpAffine(
+        taught, np.column_stack([np.eye(2), shift]), frame.shape[1::-1], None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
+    )

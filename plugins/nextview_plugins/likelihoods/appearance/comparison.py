@@ -1,0 +1,182 @@
+"""Compares a view with aligned templates: all of them coarsely, and the promising ones closely."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from nextview import Cells, Features, Floats, Floats32, Ints, Sighting
+from nextview_plugins.likelihoods.appearance import backdrop, descriptors
+from nextview_plugins.likelihoods.appearance.close_ups import CloseUpCache
+from nextview_plugins.likelihoods.appearance.overlay import Laid, overlay
+from nextview_plugins.matchers.templates import align
+from nextview_plugins.matchers.templates.frame_search import FrameSearch
+from nextview_plugins.matchers.templates.template_cache import TemplateCache
+from nextview_plugins.matchers.templates.templates import TO_CROP
+
+PRETRAINED = "dinov2"  # the extractor that the verifier has weights of its own for
+CLEAR = 0.08  # clutter under which nothing else is on the table
+_OVERLAP = 0.38  # of a box's size, between the middles of two that explain the same pixels
+_INSIDE_WEIGHT = 0.4  # of colour and pattern against alignment, in a promise
+_POOR = 0.3  # a distance from which the object is also looked for outside the matcher's reach
+_NEIGHBOURING = 1.1  # taught steps, within which a template has been tried through its neighbour
+_TWINS = 4  # taught look-alikes that are tried in a match's place, at most
+_MOST_ROWS = 40
+_RETRIEVED = 4  # templates that the extractor proposes
+_PROMISING = 0.05  # in clutter, the least promise that earns a close comparison
+_USUAL, _MOST = 3, 8  # close comparisons for one search: always, and while they are near the best
+_NEAR, _FAR = 0.08, 0.45  # promise below the best: a look-alike may be this near, and nothing further is tried
+_CROPS = 2  # that the extractor describes for one search
+
+
+@attrs.define(eq=False)
+class View:
+    angle_deg: float
+    search: FrameSearch
+    sighting: Sighting
+    crops: list[descriptors.Described] = attrs.Factory(list)
+    clutter: float = 1.0  # see `backdrop.clutter`; about the first search's best match
+
+    def crop_for(self, box: Floats32) -> descriptors.Described | None:
+        return next((crop for crop in self.crops if crop.serves(box)), None)
+
+
+@attrs.frozen(eq=False)
+class Comparison:
+    """One template, closely compared with one view."""
+
+    entry: int  # among those with photos
+    row: int
+    fit: Floats32  # (6,) see `align`
+    box: list[float]  # where the object lies: u, v, width and height
+    shows_deg: float  # by the alignment
+    laid: Laid
+    differs: Floats32  # (CELLS, CELLS, 2) at the frame's own resolution, and to the extractor
+    measures: dict[str, float]
+
+    @property
+    def maps(self) -> Floats32:
+        return np.dstack([self.laid.maps, self.differs])
+
+    def overlaps(self, other: "Comparison") -> bool:
+        """Whether the two explain the same pixels."""
+        return all(abs(self.box[k] - other.box[k]) < _OVERLAP * max(self.box[k + 2], other.box[k + 2]) for k in (0, 1))
+
+
+def _near(box: Sequence[float], other: Floats32) -> bool:
+    return bool((np.abs(np.subtract(box, other)) < _OVERLAP * other[2:].min()).all())
+
+
+def promise(laid: Laid) -> float:
+    """A rough score, which only decides what is compared closely."""
+    of = laid.measures
+    return 1 - of["misalignment"] + _INSIDE_WEIGHT * ((1 - of["hidden"]) * (1 - of["pattern"]) - of["unlike"])
+
+
+@attrs.frozen(eq=False)
+class Comparer:
+    cache: TemplateCache
+    close_ups: CloseUpCache
+    features: Features[Cells]
+
+    def first(self, view: View, rows: Ints, fits: Floats32) -> list[Comparison]:
+        """For a new view's matches. Where nothing else is on the table, the extractor proposes some of its own."""
+        if not len(rows):
+            return []
+        pairs = sorted(self._laid(view, rows, fits), key=lambda pair: -promise(pair[2]))
+        row, _, best = pairs[0]
+        entry, index = self.cache.templates.place_of(row)
+        view.clutter = backdrop.clutter(
+            self.close_ups[entry].backdrops[index], view.search.pyramid, best.places, best.inside
+        )
+        found = list[Comparison]()
+        for row, fit, laid in pairs:
+            behind = promise(best) - promise(laid)
+            if behind >= (_FAR if len(found) < _USUAL else _NEAR) or len(found) == _MOST:
+                break
+            if comparison := self._closely(view, row, fit, laid, may_describe=len(view.crops) < _CROPS):
+                found.append(comparison)
+        if found and view.clutter < CLEAR:
+            found += self._retrieved(view, np.array(found[0].box, np.float32), found[0].laid.inside, found)
+        if all(each.measures["seen distance"] > _POOR for each in found) and (
+            lone := backdrop.lone_object(view.search.pyramid)
+        ):
+            found += self._retrieved(view, *lone, found)
+        return found
+
+    def sought(self, view: View, entries: Ints, angles_deg: Floats, hints: Floats32) -> list[Comparison | None]:
+        """For each entry at an angle, near a hinted place; None where nothing promises."""
+        if not len(entries):
+            return []
+        return [self._closely(view, *pair) for pair in self._laid(view, *view.search.seek(entries, angles_deg, hints))]
+
+    def twins(self, view: View, leader: Comparison, found: Sequence[Comparison]) -> list[Comparison]:
+        """In a match's place, the other entries' templates that are more like its own than its neighbours are."""
+        templates, taught = self.cache.templates, self.close_ups.pooled
+        apart = self.close_ups.apart(taught[leader.row])
+        own = templates.owner == leader.entry
+        near = np.flatnonzero(~own & (apart < np.sort(apart[own])[:3].max()))
+        rows = self._untried(near[np.argsort(apart[near])], np.array(leader.box), found)[:_TWINS]
+        hints = np.tile(leader.fit[:3], (len(rows), 1))
+        hints[:, :2] += templates.box[leader.row, :2] - templates.box[rows, :2]
+        return list(filter(None, self.sought(view, templates.owner[rows], templates.angle_deg[rows], hints)))
+
+    def camera(self, view: View, best: Comparison | None) -> backdrop.Camera:
+        return backdrop.camera(
+            self.close_ups[best.entry if best else 0].scenery, view.search.pyramid, best.box if best else None
+        )
+
+    def _laid(self, view: View, rows: Ints, fits: Floats32) -> Iterable[tuple[int, Floats32, Laid]]:
+        return zip(rows.tolist(), fits, overlay(self.cache.templates, rows, fits, view.search.pyramid), strict=True)
+
+    def _retrieved(self, view: View, box: Floats32, inside: Floats32, found: list[Comparison]) -> list[Comparison]:
+        """The templates whose pooled descriptors are nearest to those in a box, less those already tried there."""
+        templates, crop = self.cache.templates, box * TO_CROP
+        shown = descriptors.pooled(*descriptors.on_the_object(self._crop(view, box), crop, inside))
+        rows = self._untried(np.argsort(self.close_ups.apart(shown))[:_RETRIEVED], box, found)
+        hints = np.column_stack(
+            [crop[:2] - templates.box[rows, :2], np.log(crop[2:] / templates.box[rows, 2:]).mean(1)]
+        )
+        return list(filter(None, self.sought(view, templates.owner[rows], templates.angle_deg[rows], hints)))
+
+    def _untried(self, rows: Ints, box: Floats32, found: Sequence[Comparison]) -> list[int]:
+        """Those that are no neighbour of an earlier one, nor of one that was compared in this box."""
+        templates, kept = self.cache.templates, []
+        tried = [(each.entry, each.shows_deg) for each in found if _near(each.box, box)]
+        for row in rows[:_MOST_ROWS].tolist():
+            entry, angle_deg = int(templates.owner[row]), float(templates.angle_deg[row])
+            apart_deg = [templates.apart_deg(entry, angle_deg, at_deg) for other, at_deg in tried if other == entry]
+            if np.abs(apart_deg).min(initial=360) > _NEIGHBOURING * templates.step_deg[entry]:
+                tried.append((entry, angle_deg))
+                kept.append(row)
+        return kept
+
+    def _crop(self, view: View, box: Floats32) -> descriptors.Described:
+        if not (shown := view.crop_for(box)):
+            view.crops.append(shown := descriptors.describe(self.features, view.search.pyramid, box))
+        return shown
+
+    def _closely(self, view: View, row: int, fit: Floats32, laid: Laid, may_describe: bool = True) -> Comparison | None:
+        if promise(laid) < _PROMISING and view.clutter >= CLEAR:
+            return None
+        pyramid, (box,) = view.search.pyramid, align.boxes(self.cache.templates, np.array([row]), fit[None])
+        if not (may_describe or view.crop_for(box)):
+            return None
+        entry, index = self.cache.templates.place_of(row)
+        templates, turn_deg = self.cache[entry], float(fit[align.TURN])
+        close = self.close_ups.grey(entry) if pyramid.mono and not templates.mono[index] else self.close_ups[entry]
+        measures, differs = close.compare(templates, index, fit, laid, pyramid, self._crop(view, box))
+        measures |= close.own_scale(index) | {
+            "turn": abs(turn_deg),
+            "step": templates.reach_deg[index, int(turn_deg > 0)],
+            "shift": math.hypot(fit[align.U], fit[align.V]),
+            "zoom": abs(fit[align.SCALE]),
+            "pixels": math.sqrt(box[2] * box[3]) * min(pyramid.native, templates.photo_px[index].max()),
+            "mono": laid.mono,
+            "blind": bool(close.blind),
+            "pretrained": self.features.plugin.name == PRETRAINED,
+        }
+        return Comparison(
+            entry, row, fit, box.tolist(), float(templates.angle_deg[index]) + turn_deg, laid, differs, measures
+        )

@@ -1,0 +1,130 @@
+"""Weighs a run's candidates against a stranger.
+
+A candidate's looks give A and its `odds` (see `verifier.fused`). Its places give the shares of three explanations (see
+`placement`): it stands at the centre, it is there in another size, or it stands beside the centre. Then
+
+    fit      = A + log central
+    log_odds = -log(1 / (lenience odds) + (resized + bystander) / central)
+
+and `open_set.against_stranger` lets the candidates for one place compete; `moved_camera` adds its own odds.
+Between look-alikes, no view adds more to the difference in fit than their taught views differ by, where they show.
+"""
+
+import attrs
+import numpy as np
+
+from nextview import Floats, wrap_deg
+from nextview_plugins.likelihoods import open_set
+from nextview_plugins.likelihoods.appearance import moved_camera, verifier
+from nextview_plugins.likelihoods.appearance.backdrop import Camera
+from nextview_plugins.likelihoods.appearance.candidates import Candidate, Candidates, Look
+from nextview_plugins.likelihoods.appearance.placement import Placement, place_sd
+from nextview_plugins.matchers.templates import align
+from nextview_plugins.matchers.templates.similarity import Similarity
+
+# These were chosen on simulated episodes.
+_SHOWN = 1.5  # the log ratio from which a look's place means something
+_LEAST_DENSITY = -2.0  # log density below which a place is an accident, given the plainer views
+_AKIN = 3.0  # the log ratio from which a rival's look may be a look-alike's
+_SAME_SIZE = 0.06  # log scale
+_LENIENCE = 1.8  # nats: the verifier is fitted among far more look-alikes than a station meets
+_MOVED = -5.0  # log odds from which a moved camera is worth telling of
+_LUCK = 0.15  # nats by which one view may favour one of two identical objects
+_ALIGNMENT_LUCK = 2.0  # nats by which two alignments of one object differ, and that so count for nothing
+_SKETCH_SHARE = 0.5  # of a difference, that the small sketches of `Similarity` show
+
+
+@attrs.frozen(eq=False)
+class Weighed:
+    candidate: Candidate
+    shown: tuple[int, ...]  # the views that show it, plainest first
+    present: Floats  # (V,) each view's log ratio
+    fit: float
+    log_odds: float
+
+    def look(self, view: int) -> Look:
+        return self.candidate.looks[view]
+
+
+@attrs.frozen(eq=False)
+class Evidence:
+    """For all the views so far."""
+
+    weighed: list[Weighed] = attrs.Factory(list)  # best first
+    log_odds: Floats = attrs.Factory(lambda: np.zeros(0))  # of each, against a stranger
+    unseen: float = 0.0  # the log ratio for a taught object that no view has proposed
+    moved: bool = False  # whether the leader is best explained by a camera that has moved
+
+
+def weigh(run: Candidates, camera: Camera, similarity: Similarity) -> Evidence:
+    angles_deg = np.array([view.angle_deg for view in run.views])
+    apart_deg, misses = np.abs(wrap_deg(angles_deg[:, None] - angles_deg)), run.misses
+    unseen = float(open_set.view_weights(apart_deg, -misses) @ misses)
+    weighed = [_weighed(candidate, run, camera, apart_deg, misses) for candidate in run.all]
+    if not weighed:
+        return Evidence(unseen=unseen)
+    same_place = np.array([[other is each or _in_place_of(each, other) for other in weighed] for each in weighed])
+    fits = np.array([each.fit for each in weighed])
+    leader = weighed[fits.argmax()]
+    for index in np.flatnonzero(same_place[:, fits.argmax()]):
+        if (
+            weighed[index] is not leader
+            and (lead := _lead(leader, weighed[index], run, similarity, apart_deg)) is not None
+        ):
+            fits[index] = leader.fit - lead
+    log_odds = open_set.against_stranger(fits, np.array([each.log_odds for each in weighed]), same_place)
+    moved = moved_camera.log_odds(run, camera)
+    either = np.logaddexp(log_odds, moved)
+    order = np.lexsort((-fits, -either))
+    return Evidence(
+        [weighed[index] for index in order],
+        either[order],
+        unseen,
+        bool(moved.max() > max(log_odds.max(), _MOVED)),
+    )
+
+
+def _weighed(candidate: Candidate, run: Candidates, camera: Camera, apart_deg: Floats, misses: Floats) -> Weighed:
+    """A look is of something else, and counts as a miss, unless its place agrees with the plainer ones'."""
+    placement = Placement.prior(round(float(run.templates.parts[candidate.entry].width.max()), 2), camera)
+    present, (same, start), shown = misses.copy(), np.zeros((2, len(misses))), list[int]()
+    for view in candidate.plainest_first:
+        look = candidate.looks[view]
+        placed = placement.seen(run.views[view].angle_deg, look.fit[:3].astype(np.float64), place_sd(look))
+        if shown and placed.log_density - placement.log_density < _LEAST_DENSITY:
+            continue
+        present[view], same[view], start[view] = look.present, look.same, look.start
+        if look.present > _SHOWN:
+            placement = placed
+            shown.append(view)
+    total, odds = verifier.fused(present, same, start, open_set.view_weights(apart_deg, np.abs(same) + present.clip(0)))
+    central, *elsewhere = placement.log_shares
+    log_odds = -np.logaddexp(-odds - _LENIENCE, np.logaddexp(*elsewhere) - central)
+    return Weighed(candidate, tuple(shown), present, float(total + central), float(log_odds))
+
+
+def _in_place_of(each: Weighed, other: Weighed) -> bool:
+    """Whether the other covers it in its plainest view, and in every view that shows both."""
+    best = each.candidate.best
+    views = {best, *each.shown} & set(other.shown)
+    return best in views and all(other.look(view).overlaps(each.look(view)) for view in views)
+
+
+def _lead(leader: Weighed, rival: Weighed, run: Candidates, similarity: Similarity, apart_deg: Floats) -> float | None:
+    """The leader's lead in fit over a look-alike of the same size; None if the rival is no such thing."""
+    ours, theirs = leader.look(best := rival.candidate.best), rival.look(best)
+    if theirs.present < _AKIN or abs(theirs.fit[align.SCALE] - ours.fit[align.SCALE]) > _SAME_SIZE:
+        return None
+    views = list(leader.shown)
+    shows_deg = np.array([leader.look(view).shows_deg for view in views])
+    visible = np.array(
+        [
+            np.maximum(leader.look(view).laid.agrees, rival.candidate.looks.get(view, leader.look(view)).laid.agrees)
+            for view in views
+        ]
+    )
+    pair = (ours.entry, shows_deg), (theirs.entry, shows_deg + theirs.shows_deg - ours.shows_deg)
+    most = _LUCK + similarity.nats(*pair, mono=run.mono, visible=visible) / _SKETCH_SHARE
+    leads = (leader.present - rival.present)[views]
+    leads = np.clip(leads - leads.clip(-_ALIGNMENT_LUCK, _ALIGNMENT_LUCK), -most, most)
+    return float(leads @ open_set.view_weights(apart_deg[np.ix_(views, views)], np.abs(leads)))

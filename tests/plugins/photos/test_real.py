@@ -1,0 +1,81 @@
+"""The default method for photos, on data sets. docs/default-method.md says which of their objects it was fitted on."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+import nextview
+from nextview import Recogniser, encode_image, read_image, read_spin, wrap_deg
+
+
+def answers(recogniser, dataset, wanted=lambda case, truth: True):
+    cases = json.loads((dataset / "truth.json").read_text()).items()
+    return [
+        (nextview.identify(recogniser, dataset / "recordings" / case)[0], truth)
+        for case, (truth,) in cases
+        if wanted(case, truth)
+    ]
+
+
+def taught(folder, *paths):
+    return Recogniser(nextview.teach(folder / "library", *paths).library)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "named", "unknown"),
+    [("eth-spins", 0.95, 0.5), ("flat-parts", 1, 0.5), ("coil-spins", 0.98, 0.8), ("ycb-spins", 0.95, 0.9)],
+)
+def test_no_name_is_wrong_and_hardly_any_yaw(data, tmp_path, dataset, named, unknown):
+    results = answers(taught(tmp_path, data / dataset / "objects"), data / dataset)
+    assert all(decision.object in (None, truth["object"]) for decision, truth in results)
+    assert np.mean([bool(decision.object) for decision, truth in results if truth["object"]]) >= named
+    assert np.mean([decision.outcome == "unknown" for decision, truth in results if not truth["object"]]) >= unknown
+    turned = [(decision, truth) for decision, truth in results if decision.yaw_deg is not None]
+    assert sum(abs(wrap_deg(d.yaw_deg - truth["yaw_deg"], 360 / d.symmetry)) > 15 for d, truth in turned) <= 1
+
+
+def test_one_taught_cup_lends_its_name_to_no_other(data, tmp_path):
+    recogniser = taught(tmp_path, data / "eth-spins/objects/cup6")
+    results = answers(recogniser, data / "eth-spins", lambda _, truth: truth["note"].startswith("cup"))
+    assert {truth["object"] for decision, truth in results if decision.object} == {"cup6"}
+
+
+def test_the_backdrop_is_not_learnt(data, tmp_path):
+    recogniser = taught(tmp_path, data / "real-spins/objects/spyderman2")
+    results = answers(recogniser, data / "real-spins", lambda case, _: case in ("case008", "case012", "case016"))
+    assert [decision.object for decision, _ in results] == ["spyderman2", None, None]
+    assert max(mask.mean() for mask in recogniser.likelihood.masks(recogniser.library.entries[0]).values()) < 0.15
+
+
+def test_a_raised_camera_disowns_nothing_and_says_so(data, tmp_path):
+    recogniser, reasons = taught(tmp_path, data / "eth-raised/objects/car6"), []
+    recording = data / "eth-raised/recordings/case004"
+    (decision,) = nextview.identify(recogniser, recording, on_view=lambda view: reasons.append(view.beliefs[0].why))
+    assert (decision.outcome, decision.guess.object) == ("undecided", "car6")
+    assert "camera seems to have moved" in reasons[-1]
+
+
+def zoomed(photo, zoom):
+    size = np.array(photo.shape[1::-1])
+    return cv2.warpAffine(photo, cv2.getRotationMatrix2D(size / 2, 0, zoom), size, borderMode=cv2.BORDER_REPLICATE)
+
+
+@pytest.mark.parametrize(
+    ("alter", "named"),
+    [
+        (lambda photo: cv2.copyMakeBorder(photo, 0, 0, 124, 124, cv2.BORDER_REPLICATE), True),
+        (lambda photo: photo[30:-30, 30:-30], True),
+        (lambda photo: zoomed(photo, 0.85), False),
+        (lambda photo: zoomed(photo, 0.6), False),
+    ],
+    ids=["wider", "cropped", "a smaller part", "a camera further away"],
+)
+def test_another_framing_is_matched_and_another_size_is_not(data, tmp_path, alter, named):
+    recogniser = taught(tmp_path, data / "flat-parts/objects/chip-14")
+    (tmp_path / "run").mkdir()
+    for angle, path in read_spin(data / "flat-parts/recordings/case004")[0].items():
+        (tmp_path / "run" / f"{angle:03.0f}.png").write_bytes(encode_image(alter(read_image(path))))
+    (decision,) = nextview.identify(recogniser, tmp_path / "run")
+    assert decision.outcome == ("identified" if named else "undecided")
