@@ -17,6 +17,7 @@ _EVEN, _FALL = 0.645, 0.012  # the misfit up to which the odds are even, and tha
 _RIVALRY = 0.02  # the misfit that costs a nat against a better candidate
 _UNLIKE = 2.0  # the misfit of a view that has no look
 _ORBITING = 0.06  # the sd of a place, from which it is a bystander's: a moved camera shifts every view alike
+_EXACT = 0.5  # the difference between its own photos' outlines, under which they agree to the pixel
 _DISPLACED = 0.12  # a shift or a log zoom that shows a move, where the backdrop cannot
 
 
@@ -25,8 +26,12 @@ def log_odds(run: Candidates, camera: Camera) -> Floats:
 
     def misfit(look: Look) -> float:
         of = look.measures
-        displaced = camera == Camera.BLANK and max(of["shift"], of["zoom"]) > _DISPLACED
-        if not (camera == Camera.SHIFTED or displaced) or cluttered(of["scene clutter"]) > 0.5:
+        # A blank backdrop cannot rule a move out. An outline that fits to the pixel, in its place, can.
+        in_place = of["own small edge"] < _EXACT and max(of["shift"], of["zoom"]) < _DISPLACED
+        if (
+            not (camera == Camera.SHIFTED or (camera == Camera.BLANK and not in_place))
+            or cluttered(of["scene clutter"]) > 0.5
+        ):
             return _UNLIKE
         return of["pair distance"] + sum(weight * of[name] for name, weight in _COLOUR_WEIGHTS.items())
 
