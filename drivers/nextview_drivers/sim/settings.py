@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import attrs
 
@@ -8,6 +8,7 @@ from nextview_drivers.sim.table_settings import TableSettings
 
 MAX_OBJECTS = 1000
 Backdrop = Literal["light", "dark", "busy"]
+Fault = Literal["mark", "stain", "dent", "missing", "extra", "colour", "size"]
 
 
 @attrs.frozen
@@ -30,6 +31,8 @@ class SimSettings:
     relatives: float = setting(0.5, doc="The share of strangers from a taught object's family, if any.", low=0, high=1)
     empty: float = setting(0.0, doc="The share of episodes that show a bare table.", low=0, high=1)
     swaps: float = setting(0.0, doc="The share whose first view shows another object than the rest.", low=0, high=1)
+    faulty: float = setting(0.0, doc="The share of the taught objects shown that have a fault.", low=0, high=1)
+    faults: tuple[Fault, ...] = setting(get_args(Fault), doc="The kinds of fault, which are equally likely.")
     occluders: int = setting(3, doc="Up to this many other objects stand round the object.", low=0, high=6)
     taught_occluders: float = setting(0.3, doc="The share of occluders that are taught objects.", low=0, high=1)
     off_axis: float = setting(0.1, doc="How far the object stands off the axis, in its own widths.", low=0, high=0.5)
@@ -65,3 +68,5 @@ class SimSettings:
     def __attrs_post_init__(self) -> None:
         if self.strangers + self.empty > 1:
             raise NextviewError(f"strangers ({self.strangers:g}) and empty ({self.empty:g}) must add up to at most 1")
+        if not self.faults:
+            raise NextviewError("faults must name at least one kind; for none, set faulty = 0")

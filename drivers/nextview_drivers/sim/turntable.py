@@ -11,6 +11,7 @@ from nextview import Bools, Floats, Frame, Image, Layout, Setup, Source, Viewpoi
 from nextview.geometry import rigid, turn_z
 from nextview.render import Scene, expose, noisy_depth
 from nextview_drivers.sim.catalogue import RESTING_POSES, Catalogue, resting
+from nextview_drivers.sim.faults import spoilt
 from nextview_drivers.sim.household import Thing
 from nextview_drivers.sim.settings import Backdrop, SimSettings
 from nextview_drivers.sim.studio import Studio
@@ -112,7 +113,7 @@ class Turntable:
     def episode(self, index: int) -> TurntableEpisode:
         settings, seed = self.settings, (self.settings.seed, _EPISODE, index)
         # A stream for each purpose, so that changing one setting leaves the rest of each episode as it was.
-        casting, lighting, nudging, crowding, swapping = np.random.default_rng(seed).spawn(5)
+        casting, lighting, nudging, crowding, swapping, spoiling = np.random.default_rng(seed).spawn(6)
         backdrop = str(casting.choice(get_args(Backdrop)))
         backdrop = backdrop if settings.backdrop == "any" else settings.backdrop
         calibrated = attrs.evolve(self._studio, backdrop=backdrop)
@@ -131,6 +132,8 @@ class Turntable:
         if lot >= 1 - settings.empty:
             return TurntableEpisode(setup, Spin((), studio, settings, seed), [])
         subject, answer = self._subject(casting, stranger=lot < settings.strangers)
+        if settings.faulty:
+            subject, answer = self._spoilt(spoiling, subject, answer)
         subjects = [subject]
         if swapping.random() < settings.swaps:
             first, first_answer = self._subject(swapping, stranger=False, unlike=subject.thing.name)
@@ -145,8 +148,8 @@ class Turntable:
         settings, spin = self.settings, self.teaching_spin(index, pose)
         frames = {angle: spin.frame(angle) for angle in _angles_deg(settings.teaching_step_deg)}
         photos = {angle: np.asarray(frame.colour) for angle, frame in frames.items()}
-        spoilt = np.random.default_rng(spin.seed).permutation(list(photos))[: settings.spoilt_photos]
-        for order, angle in enumerate(spoilt):
+        bad = np.random.default_rng(spin.seed).permutation(list(photos))[: settings.spoilt_photos]
+        for order, angle in enumerate(bad):
             photo = photos[angle]
             blurred = cv2.GaussianBlur(photo, (0, 0), settings.width / 100)
             photos[angle] = np.asarray(cv2.convertScaleAbs(photo, alpha=3) if order % 2 else blurred, np.uint8)
@@ -179,6 +182,16 @@ class Turntable:
             "offset_m": [round(float(placed.at_m.real), 4), round(float(placed.at_m.imag), 4)],
             "note": thing.name,
         }
+
+    def _spoilt(self, rng: np.random.Generator, good: Placed, answer: dict[str, Any]) -> tuple[Placed, dict[str, Any]]:
+        faults, part, fault, table_deg = self.settings.faults, good, None, None
+        if answer["object"] and rng.random() < self.settings.faulty:
+            fault = faults[rng.integers(len(faults))]
+            thing, bearing_deg = spoilt(good.thing, fault, rng, self._catalogue.scale)
+            part = attrs.evolve(good, thing=thing)
+            if bearing_deg is not None:  # the camera's is -90
+                table_deg = round(-90 - bearing_deg - thing.front_deg - good.yaw_deg) % 360
+        return part, answer | {"fault": fault, "fault_table_deg": table_deg}
 
     def _occluders(self, rng: np.random.Generator, subjects: list[Placed]) -> list[Placed]:
         """Spread round the table, touching nothing, and each further from the axis than the object is."""
