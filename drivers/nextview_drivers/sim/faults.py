@@ -102,5 +102,5 @@ def _paint(model: Model, fine: Surface, near: Bools, outwards: Floats, fault: Fa
         colours[:] = 20 if colours.max(1).mean() > 110 else 235
     else:
         colours += _STAIN_SHARE * (_STAIN - colours)
-    vertices = fine.vertices[used] + _PAINT_M * unit(outwards + (0, 0, 0.5))
+    vertices = fine.vertices[used] + _PAINT_M * unit(np.r_[outwards[:2], 0.5])
     return Surface(vertices, faces.reshape(-1, 3), colours.astype(np.uint8), np.full_like(uv, np.nan))
