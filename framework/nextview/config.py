@@ -48,6 +48,9 @@ class Config:
     rig: str = setting("rig", doc="The rig's name in topics and decisions: letters, digits, spaces, `_`, `-` and `.`.")
     method: str = setting("default", doc="One of the methods that `nextview plugins` lists.")
     fixed_camera: bool = setting(False, doc="The camera has not moved since teaching, so size tells objects apart.")
+    on_the_move: bool = setting(
+        True, doc="Take views while the table turns, where `calibrate` has found that the rig can. If false, it stops."
+    )
     calibration: Path | None = setting(
         None, doc="The folder that `calibrate` writes. Left out, NAME.calibration beside NAME.toml."
     )
@@ -177,6 +180,7 @@ class RigFile:
             None if config.positioner is None else self.device("positioner", context),
             calibration=context.calibration,
             fixed_camera=config.fixed_camera,
+            on_the_move=config.on_the_move,
             timeouts=config.timeouts,
             labels={"camera": self.label("camera"), "positioner": self.label("positioner")},
         )

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -5,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nextview import DeviceError, DriverContext, Refused, Rig, Viewpoint, geometry
+from nextview import DeviceError, DriverContext, Refused, Request, Rig, Viewpoint, geometry
 from nextview.mqtt import BrokerSettings
+from nextview.pipeline import loop
 from nextview.rig import Calibration
 from nextview.testing.devices import PositionerSuite
 from nextview_drivers.positioners.mqtt import ArmSettings, Remote, RemoteSettings
 from support.brokers import Client, Mosquitto
+from support.moving import SHUTTER, Scripted, Stopwatch
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "mqtt_device.py"
 
@@ -32,13 +35,38 @@ def broker(tmp_path_factory):
 
 def remote(broker, rig, calibration=None, **settings):
     context = DriverContext(rig, broker=BrokerSettings(broker.url), calibration=calibration or Calibration())
-    return Remote(RemoteSettings(settle_s=0.0, **settings), context)
+    return Remote(RemoteSettings(**{"settle_s": 0.0} | settings), context)
 
 
 class TestConformance(PositionerSuite):
-    @pytest.fixture(params=[None, ArmSettings()], ids=["table", "arm"])
+    @pytest.fixture(params=[{}, {"reports_angle": True}, {"arm": ArmSettings()}], ids=["table", "reporting", "arm"])
     def positioner(self, request, broker):
-        return remote(broker, "example", arm=request.param)
+        return remote(broker, "example", **request.param)
+
+
+async def test_a_table_that_reports_its_angle_is_seen_in_passing(broker):
+    table, script = remote(broker, "example", reports_angle=True, speed_deg_s=180, settle_s=0.2), Scripted(80, 180)
+    with Client(broker.port, "example") as client:
+        async with Rig("example", Stopwatch(), table, calibration=SHUTTER) as rig:
+            [decision] = await loop.run(rig, script, Request())
+        assert [view.speed_deg_s for view in script.views] == [0, 180, 180]
+        assert decision.views == pytest.approx([0, 95, 195], abs=25)
+        client.until("positioner/move", lambda goal: goal["angle_deg"] == decision.table_deg)
+        assert [goal["speed_deg_s"] for goal in client.all("positioner/move")].count(180) == 1
+
+
+async def test_a_table_that_stops_reporting_is_halted(broker):
+    def reply(_, __, message):
+        if not (goal := json.loads(message.payload))["speed_deg_s"]:
+            client.send("positioner/reply", {"id": goal["id"], "result": "reached"})
+
+    table = remote(broker, "mute", reports_angle=True, speed_deg_s=180, settle_s=0.2)
+    with Client(broker.port, "mute") as client:
+        client.paho.message_callback_add("nextview/mute/positioner/move", reply)
+        async with Rig("mute", Stopwatch(), table, calibration=SHUTTER) as rig:
+            with pytest.raises(DeviceError, match="nothing came on nextview/mute/positioner/angle"):
+                await loop.run(rig, Scripted(40), Request())
+        assert client.wait("positioner/halt") == {}
 
 
 async def test_an_arm_is_sent_its_flanges_goal_and_may_refuse(broker):

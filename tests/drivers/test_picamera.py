@@ -56,6 +56,7 @@ class StandIn:
         exposed_s = max(self.queued_s, (flush or 0) / 1e9 + 0.002)
         pixels = stamped(exposed_s)[..., :: 1 if self.main["format"] == "BGR888" else -1]
         told, self.held = self.capture_metadata(False).result, self.held + 1
+        told = told | {"SensorTimestamp": round(1e9 * exposed_s + 1000 * told["ExposureTime"])}
         release = lambda: setattr(self, "held", self.held - 1)  # noqa: E731
         return self._job(SimpleNamespace(make_array=lambda _: pixels, get_metadata=lambda: told, release=release))
 

@@ -7,6 +7,7 @@ import select
 import threading
 import time
 
+import numpy as np
 import pytest
 
 pty, tty = pytest.importorskip("pty"), pytest.importorskip("tty")
@@ -25,6 +26,7 @@ class Grbl:
     MOST_REPORTED = 2_147_483.6
     DEAF_TO_HOLD_S = 0.0  # after a move begins
     hal = homing = stock = relocks = False
+    ramps = False  # whether it speeds up and slows down at its acceleration, or is at speed at once
     restarts, boot_s, seeks_s, work_offset = True, 0.1, 0, None
     steps_per_unit, top_speed, acceleration = MOTOR_STEPS / 360, 3600, 100_000
 
@@ -36,6 +38,7 @@ class Grbl:
         self.silent = self.alarmed = self.holding = self._at_limit = self._seeking = False
         self._zero = 0.0  # the shaft's position when the controller's is 0
         self._from = self._to = self._started_s = self._ends_s = self._planned = 0.0
+        self._jogging, self._speed = False, 1.0
         self._waiting, self._error, self._reports, self._thread = False, None, 0, None
 
     @property
@@ -44,6 +47,10 @@ class Grbl:
         now_s = time.monotonic()
         if now_s >= self._ends_s:
             return self._to
+        if self.ramps:
+            times_s = np.linspace(0, self._ends_s - self._started_s, 500)
+            way = np.cumsum(np.minimum(self.acceleration * np.minimum(times_s, times_s[::-1]), self._speed))
+            return self._from + (self._to - self._from) * np.interp(now_s - self._started_s, times_s, way / way[-1])
         return self._from + (self._to - self._from) * (now_s - self._started_s) / (self._ends_s - self._started_s)
 
     @property
@@ -92,6 +99,9 @@ class Grbl:
         self.alarmed, self._waiting, self._at_limit = True, False, True
         self._say("ALARM:1", "[MSG:Reset to continue]")
 
+    def press_hold(self):
+        self._signal(b"!")
+
     def reboot(self):
         self._stop()
         self._zero, self._planned, self._reports = self._to, 0.0, 0
@@ -107,7 +117,11 @@ class Grbl:
 
     def _brake(self):
         now_s, at = time.monotonic(), self.shaft
-        if self.moving and not self.holding:
+        if self.moving and self.ramps and not self.holding:
+            braking_s = min(self._speed / self.acceleration, now_s - self._started_s, self._ends_s - now_s)
+            self._to = at + np.sign(self._to - self._from) * self.acceleration * braking_s**2 / 2
+            self._ends_s = now_s + braking_s
+        elif self.moving and not self.holding:
             top = (self._to - self._from) / (self._ends_s - self._started_s)
             braking_s = min(abs(top) / self.acceleration, now_s - self._started_s, self._ends_s - now_s)
             self._from, self._to, self._started_s, self._ends_s = at, at + top * braking_s / 2, now_s, now_s + braking_s
@@ -117,7 +131,10 @@ class Grbl:
         self.goals.append(target)
         self._planned, self._from, self._started_s = target, self.shaft, time.monotonic()
         to = self._zero + round(target * self.steps_per_unit) / self.steps_per_unit
-        self._to, self._ends_s = to, self._started_s + abs(to - self._from) / min(speed, self.top_speed) + 1e-6
+        self._speed, turn = min(speed, self.top_speed), abs(to - self._from) + 1e-9
+        peak = min(self._speed, (turn * self.acceleration) ** 0.5) if self.ramps else self._speed
+        self._to, self._ends_s = to, self._started_s + turn / peak + self.ramps * peak / self.acceleration + 1e-6
+        self._jogging = False
 
     def _serve(self):
         line, connected, poller = b"", False, select.poll()
@@ -153,7 +170,10 @@ class Grbl:
                 self._say("ok")
 
     def _signal(self, byte):
-        if byte == b"!" and not (self.alarmed or self._seeking):
+        if byte in b"!\x85" and self._jogging and self.moving:  # either cancels a jog, and leaves no hold
+            self._brake()
+            self.holding, self._planned = False, self._to - self._zero
+        elif byte == b"!" and not (self.alarmed or self._seeking):
             if not (self.moving and time.monotonic() < self._started_s + self.DEAF_TO_HOLD_S):
                 self._brake()
         elif byte == b"\x18":
@@ -166,8 +186,8 @@ class Grbl:
             self.holding, self._waiting, self._planned, self._reports = False, False, self._to - self._zero, 0
             self._say("", self.BANNER)
         elif byte == b"?":
-            held = f"Hold:{self.moving:d}"
-            state = "Alarm" if self.alarmed else held if self.holding else "Run" if self.moving else "Idle"
+            held, running = f"Hold:{self.moving:d}", "Jog" if self._jogging else "Run"
+            state = "Alarm" if self.alarmed else held if self.holding else running if self.moving else "Idle"
             at, offset = min(max(self.shaft - self._zero, -self.MOST_REPORTED), self.MOST_REPORTED), self.work_offset
             position = f"MPos:{at:.3f}" if offset is None else f"WPos:{at - offset:.3f}"
             rarely = f"|WCO:{offset or 0:.3f},0.000,0.000" * (self._reports % 10 == 2)
@@ -199,13 +219,14 @@ class Grbl:
                 self._say("ALARM:9", "ok", "", self.BANNER)
                 return None
             self.alarmed, self._to, self._zero, self._planned = False, 0.0, 199.0, -199.0
-        elif line and self.alarmed:
+        elif line and (self.alarmed or (self._jogging and self.moving)):
             return "error:9"
         elif line == "G4 P0":
             self._waiting = True
             return None
-        elif move := re.fullmatch(r"G21 G91 G1 X(\S+) F(\S+)", line):
+        elif move := re.fullmatch(r"(?:G21 G91 G1|\$J=G21 G91) X(\S+) F(\S+)", line):
             self._go(self._planned + float(move[1]), float(move[2]) / 60)
+            self._jogging = line.startswith("$J")
         elif line:
             return "error:20"
         return "ok"

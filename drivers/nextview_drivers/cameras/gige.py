@@ -45,7 +45,8 @@ class Gige(ThreadedCamera):
             # Incomplete frames are asked for only so that the next trigger need not wait for a time-out.
             stream = camera.stream(self._settings.interface, self._settings.packet_size, deliver_incomplete=True)
             cleanup.enter_context(stream)
-            limit_ms = round(1000 * _TRANSFER_S + camera.exposure_time() / 1000)
+            exposure_s = camera.exposure_time() / 1e6
+            limit_ms = round(1000 * (_TRANSFER_S + exposure_s))
         except self._sdk.GenicamError as error:
             raise DeviceError(f"the camera at {found.ip} refused its settings: {error}") from None
 
@@ -58,12 +59,13 @@ class Gige(ThreadedCamera):
             while time.monotonic() < deadline_s:
                 if waiting(1):  # left from an earlier trigger
                     continue
+                middle_s = time.monotonic() + exposure_s / 2
                 try:
                     camera.trigger_software()
                 except self._sdk.GenicamError as error:
                     raise DeviceError(f"lost the camera at {found.ip}: {error}; check its cable and power") from None
                 if (frame := waiting(limit_ms)) and frame.is_complete:
-                    return Frame(decoded(frame))
+                    return Frame(decoded(frame), time_s=middle_s, exposure_s=exposure_s)
             raise DeviceError(
                 f"no whole frame came from the camera at {found.ip}; check the firewall, or lower camera.packet_size"
             )

@@ -72,7 +72,7 @@ class Picamera(ThreadedCamera):
             "colour_gains": [round(gain, 3) for gain in told.get("ColourGains", ())],
             "lens_position": told.get("LensPosition"),
         }
-        return lambda after_s: Frame(_taken(camera, after_s)[0])
+        return lambda after_s: _frame(*_taken(camera, after_s))
 
     def _lock(self, camera: Any, given: dict[str, Any]) -> None:
         lens_position, focuses = self._settings.lens_position, "AfMode" in camera.camera_controls
@@ -91,6 +91,12 @@ class Picamera(ThreadedCamera):
             locks |= {"AfMode": _MANUAL_FOCUS, "LensPosition": lens_position}
         camera.set_controls(locks | given)
         _after(camera, _APPLY_FRAMES)
+
+
+def _frame(image: Any, told: Any) -> Frame:
+    """SensorTimestamp is when the first row was read out, at the end of its exposure."""
+    exposure_s = told["ExposureTime"] / 1e6
+    return Frame(image, time_s=told["SensorTimestamp"] / 1e9 - exposure_s / 2, exposure_s=exposure_s)
 
 
 def _after(camera: Any, frames: int) -> Any:

@@ -68,6 +68,8 @@ class Usb(ThreadedCamera):
         }
         frame_s = 1 / max(video.get(cv2.CAP_PROP_FPS), 5)
         timed = _V4L2 and abs(video.get(cv2.CAP_PROP_POS_MSEC) / 1000 - time.monotonic()) < FRESH_S
+        # V4L2 counts in tenths of a millisecond. Some cameras do not, and no exposure outlasts its frame.
+        exposure_s = min(video.get(cv2.CAP_PROP_EXPOSURE) / 1e4, frame_s) if _V4L2 else None
 
         def grab(after_s: float) -> Frame:
             self._skip(video, 1 if timed else _QUEUED)
@@ -77,7 +79,9 @@ class Usb(ThreadedCamera):
                 if time.monotonic() > deadline_s:
                     raise DeviceError(f"the camera {self._name} gives only stale frames; reconnect it")
                 self._skip(video, 1)
-            return Frame(self._after(video, 0 if timed else 1))
+            image = self._after(video, 0 if timed else 1)
+            time_s = video.get(cv2.CAP_PROP_POS_MSEC) / 1000 if timed else time.monotonic()
+            return Frame(image, time_s=time_s, exposure_s=exposure_s)
 
         return grab
 

@@ -7,12 +7,13 @@ import time
 import attrs
 
 from nextview import DeviceError, DriverContext
-from nextview.rig import Alarm
+from nextview.rig import Alarm, Motion
 from nextview_drivers.positioners.controller import HOLD, WAS_RESET, Controller, ControllerSettings
 
 _ACCELERATION_DEG_S2 = 180.0  # the firmware's default
 _BRAKING_MARGIN = 1.2
 _DEAF_S = 0.1  # well over the 4 ms after a G1 in which it ignores a hold
+_RESTART_S = 0.1  # for a reset, and the move that makes its position exact again
 _MOST_DEG = 36_000  # it counts in 32-bit floats, which lose whole steps after some thousand turns
 
 
@@ -55,15 +56,47 @@ class Ciclop(Controller):
     async def turn(self, goal_deg: float) -> None:
         if self.lost:
             raise self.alarm()
-        # F is in degrees a second, and `ok` comes when the motion has ended.
-        goal = goal_deg * self.units_per_deg + (self.zero or 0.0)
-        line = f"G1 X{goal:.3f} F{self.speed_deg_s * abs(self.units_per_deg):.2f}"
+        line = self._line(goal_deg, self.speed_deg_s)
         self.in_motion, self._started_s = True, time.monotonic()
         await self.command(line, self.patience_for(goal_deg) + self.travel_s(180))  # a halt leaves `at_deg` behind
         self.in_motion, self.adrift, self.at_deg = False, False, goal_deg
 
+    @property
+    def motion(self) -> Motion:
+        braking_s = self.speed_deg_s / self.acceleration_deg_s2
+        return self.sweeping((_BRAKING_MARGIN - 1) * braking_s + 2 * _DEAF_S + _RESTART_S)
+
+    async def sweep(self, goal_deg: float, speed_deg_s: float) -> None:
+        await self.get_ready()
+        if self.adrift:  # or each estimate of where it braked would add to the error of the last
+            await self.turn(self.at_deg)
+        self.leg = leg = self.setting_out(goal_deg, speed_deg_s)
+        self.in_motion, self._started_s = True, leg.start_s
+        self.replies.clear()
+        self.write(self._line(goal_deg, leg.speed_deg_s).encode() + b"\n")
+
+    async def angle_at(self, time_s: float) -> float:
+        """By the clock, since it reports no position."""
+        self.raise_if_lost()
+        if self.leg is None:
+            return self.at_deg
+        if self.replies and (self.replies != ["ok"] or time.monotonic() < self.leg.end_s - _DEAF_S):
+            raise DeviceError(f"the controller ended its sweep early, with {self.replies[0]}")
+        return self.leg.angle_at(time_s)
+
+    async def end_sweep(self) -> None:
+        await self.angle_at(time.monotonic())
+        await self.halt()
+
+    def _line(self, goal_deg: float, speed_deg_s: float) -> str:
+        """F is in degrees a second, and `ok` comes when the motion has ended."""
+        goal = goal_deg * self.units_per_deg + (self.zero or 0.0)
+        return f"G1 X{goal:.3f} F{speed_deg_s * abs(self.units_per_deg):.2f}"
+
     async def brake(self) -> None:
         self.adrift = True
+        if self.leg:
+            self.at_deg = self.leg.braked(time.monotonic()).to_deg
         self.write(HOLD)
         if not self.lost:
             await asyncio.sleep(_DEAF_S)

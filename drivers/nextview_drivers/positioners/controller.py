@@ -10,7 +10,7 @@ from collections.abc import Callable
 import attrs
 
 from nextview import DeviceError, DriverContext, Viewpoint, setting
-from nextview.rig import Alarm
+from nextview.rig import Alarm, Leg
 from nextview_drivers.hardware import sdk
 from nextview_drivers.positioners.position_file import Position, PositionFile
 from nextview_drivers.positioners.serial_port import SerialPort
@@ -60,13 +60,14 @@ class Controller(Turntable):
         self.lost: str | None = None  # why the position is unknown
         self.zero: float | None = 0.0  # the controller's count at the table's zero; None until it is homed
         self.in_motion = False
+        self.leg: Leg | None = None  # the sweep that the controller has been sent, until it has come to rest
         self.adrift = False  # a halt left it somewhere short of its goal, and the controller does not say where
         self._file = PositionFile(context.state and context.state / f"{context.rig}.position")
         self._port: SerialPort | None = None
         self._broken: str | None = "is not open"
         self._heard = asyncio.Event()
         self._braking: asyncio.Task[None] | None = None
-        self._replies: list[str] = []
+        self.replies: list[str] = []
         self.halts = self._losses = self._banners = 0
         self._resetting = False  # a banner is expected
         self._prepared = self._has_moved = False
@@ -121,20 +122,28 @@ class Controller(Turntable):
             self._has_moved = self.in_motion
             self._remember()
             port, self._port, self._broken = self._port, None, "is not open"
-            self.in_motion = self._prepared = False
+            self.in_motion, self._prepared, self.leg = False, False, None
             for task in filter(None, (self._reader, self._braking)):
                 task.cancel()
             self._braking = None
             await port.close()
 
     async def move(self, viewpoint: Viewpoint) -> Viewpoint:
-        await self.at_rest()
-        if self.lost:
-            raise self.alarm()
-        self._has_moved = True
-        self._remember(insist=True)
+        await self.get_ready()
         await self.before_move()
         return await super().move(viewpoint)
+
+    async def get_ready(self) -> None:
+        """For any motion."""
+        await self.at_rest()
+        self.raise_if_lost()
+        self._has_moved = True
+        self._remember(insist=True)
+
+    def raise_if_lost(self) -> None:
+        self._raise_if_broken()
+        if self.lost:
+            raise self.alarm()
 
     async def before_move(self) -> None:
         """The one place where a controller may move of its own accord, since a move has been asked for."""
@@ -172,7 +181,7 @@ class Controller(Turntable):
             await self.brake()
             self.in_motion = False
         finally:
-            self._braking = None
+            self._braking = self.leg = None
 
     async def _wake(self) -> bool:
         """Wait until it listens, and say whether opening the port restarted it."""
@@ -241,17 +250,17 @@ class Controller(Turntable):
 
     async def send(self, line: str, limit_s: float = REPLY_S) -> str:
         """Send a line, and return `ok` or the error."""
-        self._replies.clear()
+        self.replies.clear()
         halts, losses = self.halts, self._losses
         self.write(line.encode() + b"\n")  # "\r\n" would get two replies
-        answered = await self.within(limit_s, lambda: self._replies or self.halts != halts or self._losses != losses)
+        answered = await self.within(limit_s, lambda: self.replies or self.halts != halts or self._losses != losses)
         if self.halts != halts:
             raise DeviceError("the table was halted")
         if self._losses != losses:
             raise self.alarm()
         if not answered:
             raise self.silence(repr(line), limit_s)
-        return self._replies[0]
+        return self.replies[0]
 
     async def command(self, line: str, limit_s: float = REPLY_S) -> None:
         if (reply := await self.send(line, limit_s)) != "ok":
@@ -297,7 +306,7 @@ class Controller(Turntable):
 
     def _take(self, line: str) -> None:
         if line == "ok" or line.startswith("error"):
-            self._replies.append(line)
+            self.replies.append(line)
         elif line.startswith("ALARM"):
             self.lose(f"raised {line} ({_ALARMS[line]})" if line in _ALARMS else f"raised {line}")
         elif self.BANNER in line and not line.startswith("["):

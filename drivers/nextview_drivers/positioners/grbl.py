@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 import attrs
+import numpy as np
 
 from nextview import DeviceError, DriverContext, setting
-from nextview.rig import Diagnosis
+from nextview.rig import Diagnosis, Motion
 from nextview_drivers.positioners.controller import HOLD, REPLY_S, RETRY_S, WAS_RESET, Controller, ControllerSettings
 
 _POLL_S = 0.2  # the fastest that Grbl should be asked for its status
@@ -21,6 +22,8 @@ _SLOW_BRAKING_S = 1.0
 _HOME_S = 90.0
 _JOG_CANCEL = b"\x85"
 _OFF_GOAL_DEG = 2.0  # more than a full step of a direct drive
+_PROMPT_S = 0.03  # a report that took longer to come tells too little of when it was true
+_ASTRAY_S = 0.25  # by how much a sweep may be ahead or behind
 _AXES = "XYZA"
 _FACTORY_STEPS = 250
 _MOST_REPORTED = 2_147_483.0  # thousandths in 32 bits
@@ -50,6 +53,7 @@ class Grbl(Controller):
         self._state, self._asked_s = "", 0.0
         self._offset: float | None = None  # the work offset, which only some reports carry
         self._homing = False
+        self._strays: list[tuple[float, float]] = []  # each report's time in a sweep, and its degrees from the leg
 
     @property
     def patience_s(self) -> float:
@@ -150,18 +154,72 @@ class Grbl(Controller):
         if goal_deg is None or self.table.limits_deg or abs(goal_deg - from_deg) < _OFF_GOAL_DEG / 2:
             return goal_deg
         start, end = ((self.zero or 0.0) + each * self.units_per_deg for each in (from_deg, goal_deg))
-        most = min(
-            _MOST_COUNT * min(1, abs(self.units_per_deg)), _MOST_STEPS / (self._stored.get(100 + self._axis) or 1)
-        )
-        return goal_deg - math.copysign(360, goal_deg - from_deg) if abs(end) > max(most, abs(start)) else goal_deg
+        too_far = abs(end) > max(self._most_count, abs(start))
+        return goal_deg - math.copysign(360, goal_deg - from_deg) if too_far else goal_deg
+
+    @property
+    def _most_count(self) -> float:
+        steps = self._stored.get(100 + self._axis) or 1
+        return min(_MOST_COUNT * min(1, abs(self.units_per_deg)), _MOST_STEPS / steps)
+
+    @property
+    def motion(self) -> Motion | None:
+        """None once the count is large, since only moves know to go the long way round."""
+        count = (self.zero or 0.0) + self.at_deg * self.units_per_deg
+        return self.sweeping(_POLL_S / 2) if abs(count) < 0.99 * self._most_count else None
+
+    async def sweep(self, goal_deg: float, speed_deg_s: float) -> None:
+        """As a jog, which can be cancelled without a reset."""
+        await self.get_ready()
+        leg, self._strays, self.in_motion = self.setting_out(goal_deg, speed_deg_s), [], True
+        await self.command(f"$J=G21 G91 {self._words(goal_deg, leg.speed_deg_s)}")
+        self.leg = attrs.evolve(leg, start_s=time.monotonic())
+
+    async def angle_at(self, time_s: float) -> float:
+        """By the clock, corrected by a report five times a second at most."""
+        self.raise_if_lost()
+        if (leg := self.leg) is None:
+            return self.at_deg
+        if time.monotonic() > self._asked_s + _POLL_S:
+            await self._status()
+            self.raise_if_lost()
+            answered_s, at_deg = time.monotonic(), (self._position() - (self.zero or 0.0)) / self.units_per_deg
+            self._refuse_stray(at_deg, leg.angle_at(self._asked_s), leg.angle_at(answered_s), leg.speed_deg_s)
+            if self._state.startswith("Idle") and abs(at_deg - leg.to_deg) > _OFF_GOAL_DEG < abs(at_deg - leg.from_deg):
+                raise DeviceError("the controller stopped in the middle of a turn; check its hold and door inputs")
+            if answered_s < self._asked_s + _PROMPT_S:
+                self._strays.append((self._asked_s, at_deg - leg.angle_at(self._asked_s)))
+        return leg.angle_at(time_s) + float(np.interp(time_s, *np.transpose(self._strays)) if self._strays else 0)
+
+    async def end_sweep(self) -> None:
+        self.raise_if_lost()
+        if leg := self.leg:
+            rest_deg = leg.braked(time.monotonic()).to_deg
+            await self.halt()
+            self.raise_if_lost()
+            self._refuse_stray(self.at_deg, rest_deg, rest_deg, leg.speed_deg_s)
+
+    def _refuse_stray(self, at_deg: float, first_deg: float, last_deg: float, speed_deg_s: float) -> None:
+        """Somebody who has stopped the table at the controller must not see it set out again."""
+        low, high = sorted((first_deg, last_deg))
+        if max(low - at_deg, at_deg - high) > _OFF_GOAL_DEG + _ASTRAY_S * speed_deg_s or not self._state.startswith(
+            ("Jog", "Idle")
+        ):
+            raise DeviceError(
+                f"the controller is in the state {self._state} at {at_deg:.0f} degrees, when it should be at "
+                f"{first_deg:.0f}; check its hold and door inputs"
+            )
+
+    def _words(self, goal_deg: float, speed_deg_s: float) -> str:
+        """Relative, so that no work offset matters; and from the measured position, so rounding does not add up."""
+        distance, feed = (goal_deg - self.at_deg) * self.units_per_deg, speed_deg_s * abs(self.units_per_deg) * 60
+        return f"{self._settings.axis}{distance:.4f} F{feed:.2f}"
 
     async def turn(self, goal_deg: float) -> None:
         if self.lost:
             raise self.alarm()
-        # Relative, so that no work offset matters. It starts from the measured position, so rounding does not add up.
-        distance, feed = (goal_deg - self.at_deg) * self.units_per_deg, self.speed_deg_s * abs(self.units_per_deg) * 60
         self.in_motion = True
-        await self.command(f"G21 G91 G1 {self._settings.axis}{distance:.4f} F{feed:.2f}")
+        await self.command(f"G21 G91 G1 {self._words(goal_deg, self.speed_deg_s)}")
         await self.command("G4 P0", self.patience_for(goal_deg))  # `ok` to a move only means that it is queued
         self.in_motion, self.at_deg = False, goal_deg
 
@@ -180,7 +238,23 @@ class Grbl(Controller):
                 self.write(_JOG_CANCEL)  # a hold would leave an idle Grbl waiting for a resume
         await super().halt()
 
+    async def _cancel_jog(self, braking_s: float) -> bool:
+        """Whether that has brought it to rest."""
+        self.write(_JOG_CANCEL)
+        deadline_s = time.monotonic() + 2 * braking_s + _BRAKING_S["Jog"]
+        await asyncio.sleep(braking_s + _PROMPT_S)
+        while not self.lost and time.monotonic() < deadline_s:
+            await self._status()
+            if not self._state.startswith("Jog"):
+                return self._state.startswith("Idle")
+            self.write(_JOG_CANCEL)
+        return False
+
     async def brake(self) -> None:
+        leg = self.leg
+        if leg and await self._cancel_jog(abs(leg.speed_at(time.monotonic())) / leg.acceleration_deg_s2):
+            self._locate()
+            return
         self.write(HOLD)
         if self.lost and not self._homing:
             return

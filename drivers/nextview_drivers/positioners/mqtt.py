@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import time
 import uuid
 from typing import Any
 
@@ -10,10 +11,14 @@ import attrs
 import numpy as np
 
 from nextview import DeviceError, DriverContext, Layout, NextviewError, Refused, Viewpoint, geometry, setting
-from nextview.mqtt import HALT, MOVE, PRESENCE, REPLY, Goal, Halt, Link, Message, Reply
+from nextview.mqtt import ANGLE, HALT, MOVE, PRESENCE, REPLY, Goal, Halt, Link, Message, Reply, Topic
+from nextview.rig import Leg, Motion
 from nextview_drivers.positioners.turntable import TableSettings, Turntable
 
 _RETAINED_S = 0.1  # for the device's retained status to arrive
+_REPORT_S = 1.0  # the longest wait for a report of the angle
+_SHORT_DEG = 5.0  # of its goal, by which a sweep may end
+_RESTART_S = 0.05  # a reply and a new goal
 
 
 @attrs.frozen
@@ -28,11 +33,15 @@ class ArmSettings:
 @attrs.frozen
 class RemoteSettings(TableSettings):
     timeout_s: float = setting(10.0, doc="How long beyond its expected time a move may take.", low=0.01)
+    acceleration_deg_s2: float | None = setting(None, doc="The table's. Left out, it is at speed at once.", low=0.01)
+    reports_angle: bool = setting(False, doc="The table says its angle as it turns, so it need not stop for a view.")
     arm: ArmSettings | None = setting(None, doc="With this table, the device is an arm that carries the camera.")
 
 
 class _Device:
     """The conversation with the device."""
+
+    _also: tuple[Topic[Any], ...] = ()  # further topics to hear
 
     def __init__(self, settings: RemoteSettings, context: DriverContext) -> None:
         if context.broker is None:
@@ -44,7 +53,7 @@ class _Device:
 
     async def open(self) -> None:
         self._offline = False
-        filters = [REPLY.path(self._rig), PRESENCE.path(self._rig)]
+        filters = [REPLY.path(self._rig), PRESENCE.path(self._rig), *(each.path(self._rig) for each in self._also)]
         link = Link(self._broker, filters, self._receive, on_connection=self._connection, quiet=True)
         self._link = await link.__aenter__()
         await self._link.first_attempt()
@@ -57,11 +66,19 @@ class _Device:
             raise DeviceError(f"the positioner says offline on {PRESENCE.path(self._rig)}; check its power")
 
     async def ask(self, expected_s: float, **goal: Any) -> Reply:
+        return await self.answer(await self.send(**goal), expected_s)
+
+    async def send(self, **goal: Any) -> str:
+        """Gives the move's id."""
         await self.check()
         assert self._link
-        name, limit_s = uuid.uuid4().hex[:12], expected_s + self.patience_s
+        name = uuid.uuid4().hex[:12]
         self._waiting[name] = asyncio.get_running_loop().create_future()
         self._link.publish(MOVE, self._rig, Goal(name, **goal))
+        return name
+
+    async def answer(self, name: str, expected_s: float) -> Reply:
+        limit_s = expected_s + self.patience_s
         try:
             async with asyncio.timeout(limit_s):
                 reply = await self._waiting[name]
@@ -113,6 +130,7 @@ class _Table(_Device, Turntable):
     def __init__(self, settings: RemoteSettings, context: DriverContext) -> None:
         _Device.__init__(self, settings, context)
         Turntable.__init__(self, settings, context)
+        self.acceleration_deg_s2 = settings.acceleration_deg_s2 or math.inf
 
     async def open(self) -> None:
         self.goal_deg = None
@@ -120,11 +138,108 @@ class _Table(_Device, Turntable):
 
     async def turn(self, goal_deg: float) -> None:
         reply = await self.ask(2 * self.travel_s(goal_deg - self.at_deg), angle_deg=round(goal_deg / self.scale, 4))
+        self.arrived(goal_deg, reply)
+
+    def arrived(self, goal_deg: float, reply: Reply) -> None:
         if reply.angle_deg is not None and not math.isfinite(reply.angle_deg):
             raise DeviceError(f"the positioner reached the angle {reply.angle_deg}")
         # A device may answer modulo 360.
         missed_deg = 0 if reply.angle_deg is None else math.remainder(reply.angle_deg - goal_deg / self.scale, 360)
         self.at_deg = goal_deg + missed_deg * self.scale
+
+
+@attrs.define
+class _Sweep:
+    name: str
+    leg: Leg
+    reports: list[tuple[float, float]] = attrs.Factory(list)  # the device's time, and the angle
+    offset_s: float = math.inf  # from its clock to ours: the least by which any report has come late
+    heard: asyncio.Event = attrs.Factory(asyncio.Event)
+
+    def course(self) -> tuple[list[float], list[float]]:
+        """Our times, and the angles."""
+        later = [(time_s + self.offset_s, angle) for time_s, angle in self.reports]
+        times_s, angles_deg = zip((self.leg.start_s, self.leg.from_deg), *later, strict=True)
+        return list(times_s), list(angles_deg)
+
+
+class _ReportingTable(_Table):
+    _also = (ANGLE,)
+    _sweep: _Sweep | None = None
+
+    @property
+    def motion(self) -> Motion:
+        return self.sweeping(_RESTART_S)
+
+    async def sweep(self, goal_deg: float, speed_deg_s: float) -> None:
+        leg = self.setting_out(goal_deg, speed_deg_s)
+        goal = {"angle_deg": goal_deg / self.scale, "speed_deg_s": leg.speed_deg_s / abs(self.scale)}
+        self._sweep = sweep = _Sweep(await self.send(**{key: round(value, 4) for key, value in goal.items()}), leg)
+        self._waiting[sweep.name].add_done_callback(lambda _: sweep.heard.set())
+
+    async def angle_at(self, time_s: float) -> float:
+        """Between the reports before and after."""
+        while (sweep := self._sweep) and not await self._ended(sweep):
+            times_s, angles_deg = sweep.course()
+            if times_s[-1] >= time_s:
+                return float(np.interp(time_s, times_s, angles_deg))
+            sweep.heard.clear()
+            try:
+                await asyncio.wait_for(sweep.heard.wait(), _REPORT_S)
+            except TimeoutError:
+                raise DeviceError(
+                    f"nothing came on {ANGLE.path(self._rig)} for {_REPORT_S:g} s; check it, or leave out reports_angle"
+                ) from None
+        if sweep and sweep.reports and time_s < sweep.course()[0][-1]:
+            return float(np.interp(time_s, *sweep.course()))
+        return self.at_deg
+
+    async def end_sweep(self) -> None:
+        """A new goal, where it can come to rest."""
+        if (sweep := self._sweep) and not await self._ended(sweep):
+            leg, (times_s, angles_deg) = sweep.leg, sweep.course()
+            late_s = times_s[-1] - leg.time_at(angles_deg[-1])
+            self._forget()
+            await self.turn(leg.braked(time.monotonic() - late_s).to_deg)
+
+    async def halt(self) -> None:
+        self._forget()
+        await super().halt()
+
+    async def _ended(self, sweep: _Sweep) -> bool:
+        """Raises if it has ended badly."""
+        if not self._waiting[sweep.name].done():
+            return False
+        self._sweep = None
+        try:
+            self.arrived(sweep.leg.to_deg, await self.answer(sweep.name, 0))
+        except Refused as error:
+            raise DeviceError(f"the table refused to turn on ({error!s:.200}); set limits_deg to its own") from None
+        if abs(self.at_deg - sweep.leg.to_deg) > _SHORT_DEG:
+            raise DeviceError("the table stopped in the middle of a turn")
+        return True
+
+    def _forget(self) -> None:
+        sweep, self._sweep = self._sweep, None
+        if sweep:
+            waiting = self._waiting.pop(sweep.name)
+            if not waiting.cancel():
+                waiting.exception()  # so that it counts as heard
+
+    def _receive(self, message: Message) -> None:
+        if message.topic is not ANGLE:
+            return super()._receive(message)
+        try:
+            report = ANGLE.decode(message.payload)
+        except NextviewError as error:
+            return self._fail(str(error))
+        sweep = self._sweep
+        if sweep and report.id == sweep.name and report.time_s > max(sweep.reports, default=(-math.inf,))[0]:
+            self.at_deg += math.remainder(report.angle_deg - self.at_deg / self.scale, 360) * self.scale
+            sweep.reports.append((report.time_s, self.at_deg))
+            sweep.offset_s = min(sweep.offset_s, time.monotonic() - report.time_s)
+            sweep.heard.set()
+        return None
 
 
 class _Arm(_Device):
@@ -165,4 +280,6 @@ class _Arm(_Device):
 
 
 def Remote(settings: RemoteSettings, context: DriverContext) -> _Table | _Arm:
-    return _Table(settings, context) if settings.arm is None else _Arm(settings, settings.arm, context)
+    if settings.arm:
+        return _Arm(settings, settings.arm, context)
+    return (_ReportingTable if settings.reports_angle else _Table)(settings, context)

@@ -3,11 +3,13 @@
 import abc
 import asyncio
 import math
+import time
 
 import attrs
 import numpy as np
 
-from nextview import DriverContext, Layout, NextviewError, Refused, Viewpoint, setting, wrap_deg
+from nextview import DeviceError, DriverContext, Layout, NextviewError, Refused, Viewpoint, setting, wrap_deg
+from nextview.rig import Leg, Motion, travel_s
 
 _SETTLE_S = 0.3
 _SAME_DEG = 1e-6
@@ -57,17 +59,30 @@ class Turntable(abc.ABC):
         ring = Layout.ring(list(stops), at_deg=self.at_deg)
         at = np.array(list(stops.values()))
         turns = at - at[:, None] if self.table.limits_deg else wrap_deg(at - at[:, None])
-        travel_s = np.vectorize(self.travel_s)
+        each_s = np.vectorize(self.travel_s)
         slack = np.where(turns < 0, self.table.backlash_deg, 0)
-        cost_s = travel_s(np.abs(turns) + slack) + travel_s(slack) + self.settle_s * (turns != 0)
+        cost_s = each_s(np.abs(turns) + slack) + each_s(slack) + self.settle_s * (turns != 0)
         return attrs.evolve(ring, cost_s=cost_s)
 
     def travel_s(self, turn_deg: float) -> float:
         """The time for one motion: a trapezoid of speed, or a triangle where it is short."""
-        speed, acceleration = self.speed_deg_s, self.acceleration_deg_s2
-        if abs(turn_deg) > speed**2 / acceleration:
-            return abs(turn_deg) / speed + speed / acceleration
-        return 2 * math.sqrt(abs(turn_deg) / acceleration)
+        return float(travel_s(turn_deg, self.speed_deg_s, self.acceleration_deg_s2))
+
+    def sweeping(self, restart_s: float) -> Motion:
+        """For a table that can say its angle as it turns. Clockwise, any slack would leave it behind its motor."""
+        table = self.table
+        steady = self.speed_deg_s, self.acceleration_deg_s2, self.settle_s
+        return Motion(*steady, restart_s, table.limits_deg, clockwise=not table.backlash_deg)
+
+    def setting_out(self, goal_deg: float, speed_deg_s: float) -> Leg:
+        """A sweep from here and now, once it is seen to be allowed."""
+        low, high = self.table.limits_deg or (-math.inf, math.inf)
+        if not low <= goal_deg <= high:
+            raise DeviceError(f"a sweep to {goal_deg:.0f} degrees would go beyond limits_deg")
+        self.goal_deg = None
+        return Leg(
+            time.monotonic(), self.at_deg, goal_deg, min(speed_deg_s, self.speed_deg_s), self.acceleration_deg_s2
+        )
 
     async def move(self, viewpoint: Viewpoint) -> Viewpoint:
         if viewpoint.angle_deg is None:

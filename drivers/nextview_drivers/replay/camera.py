@@ -56,6 +56,10 @@ class Replay:
         self._run = self._recording if isinstance(self._recording, RecordedRun) else None
         self.request = self._run.request if self._run else None
 
+    @property
+    def resting_place(self) -> Viewpoint | None:
+        return self._run.resting_place if self._run else None
+
     async def open(self) -> None:
         pass
 

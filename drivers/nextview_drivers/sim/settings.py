@@ -61,7 +61,17 @@ class SimSettings:
 
     step_deg: float = setting(20.0, doc="The turn between the viewpoints that the table offers.", low=0.5, high=180)
     speed_deg_s: float = setting(60.0, doc="The table's speed.", low=0.01)
+    acceleration_deg_s2: float | None = setting(None, doc="The table's. Left out, it is at speed at once.", low=0.01)
     settle_s: float = setting(0.3, doc="The wait after each move.", low=0)
+    fps: float | None = setting(
+        None, doc="With this, the camera films, and the table need not stop for a view.", low=1, high=1000
+    )
+    exposure_s: float = setting(0.004, doc="With `fps`, the time of each exposure, which blurs.", low=0, high=1)
+    readout_s: float = setting(0.015, doc="With `fps`, the rolling shutter's time from top to bottom.", low=0, high=1)
+    delay_s: float = setting(0.02, doc="With `fps`, the time that a frame takes to arrive.", low=0, high=4)
+    view_s: float = setting(
+        0.06, doc="With `fps` and not in `real_time`, how long the table turns on while a view is taken in.", low=0
+    )
     real_time: bool = setting(True, doc="Whether moves take their time. `evaluate` turns this off.")
     table: TableSettings = setting(TableSettings(), doc='The table and the arm, for scene = "table".')
 

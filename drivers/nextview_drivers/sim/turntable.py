@@ -14,6 +14,7 @@ from nextview_drivers.sim.catalogue import RESTING_POSES, Catalogue, resting
 from nextview_drivers.sim.faults import spoilt
 from nextview_drivers.sim.household import Thing
 from nextview_drivers.sim.settings import Backdrop, SimSettings
+from nextview_drivers.sim.shutter import smeared
 from nextview_drivers.sim.studio import Studio
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -44,13 +45,16 @@ class Spin:
     def _scene(self) -> Scene:
         return Scene([(each.thing.model, each.pose) for each in self.placed])
 
-    def photo(self, table_deg: float) -> Image:
+    def photo(self, table_deg: float, speed_deg_s: float = 0.0) -> Image:
         light = self.studio.light_from(self._scene, table_deg)
+        if speed_deg_s:
+            turns_deg = speed_deg_s * self.settings.exposure_s, speed_deg_s * self.settings.readout_s
+            light = smeared(light, self.studio.look(self._scene, table_deg), self.studio.camera, *turns_deg)
         return expose(light, self._rng(table_deg), self.settings.noise, bool(self.settings.mono))
 
-    def frame(self, table_deg: float) -> Frame:
+    def frame(self, table_deg: float, speed_deg_s: float = 0.0) -> Frame:
         if not self.settings.depth:
-            return Frame(self.photo(table_deg))
+            return Frame(self.photo(table_deg, speed_deg_s))
         sight = self.studio.look(self._scene, table_deg)
         depth_m = noisy_depth(sight.depth_m, sight.facing, self._rng(table_deg, 1))
         return Frame(self.photo(table_deg), depth_m, self.studio.camera.intrinsics)
@@ -80,9 +84,9 @@ class TurntableEpisode:
     def reach(self, viewpoint: Viewpoint) -> Viewpoint:
         return viewpoint
 
-    def capture(self, viewpoint: Viewpoint) -> Frame:
+    def capture(self, viewpoint: Viewpoint, speed_deg_s: float = 0.0) -> Frame:
         self._captured += 1
-        return self._present.spin.frame(viewpoint.angle_deg or 0.0)
+        return self._present.spin.frame(viewpoint.angle_deg or 0.0, speed_deg_s)
 
     @property
     def _present(self) -> "TurntableEpisode":
@@ -98,6 +102,8 @@ class Turntable:
             fixed_camera=parts if settings.fixed_camera is None else settings.fixed_camera,
         )
         self.has_depth = settings.depth
+        table = settings.speed_deg_s, settings.settle_s, 0, settings.acceleration_deg_s2 or np.inf
+        self._layout = Layout.ring(_angles_deg(settings.step_deg), *table)
         self._catalogue = Catalogue(settings)
         self._studio = Studio.as_taught(settings, self._catalogue.scale, settings.teaching_backdrop)
 
@@ -121,7 +127,7 @@ class Turntable:
         if not settings.fixed_camera:
             studio = studio.nudged(settings, nudging)
         setup = Setup(
-            Layout.ring(_angles_deg(settings.step_deg), settings.speed_deg_s, settings.settle_s),
+            self._layout,
             settings.depth,
             bool(settings.fixed_camera),
             Spin((), calibrated, settings, seed).photo(1) if settings.empty_photo else None,

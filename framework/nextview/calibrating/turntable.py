@@ -1,4 +1,4 @@
-"""Measures a turntable: the empty table, the settling time, the direction and scale of its turning, and its axis."""
+"""Measures a turntable: the empty table, the settling time, its direction and scale, the shutter and its axis."""
 
 import asyncio
 import itertools
@@ -10,12 +10,13 @@ import numpy as np
 
 from nextview.base.arrays import Floats, Floats32, Image
 from nextview.base.errors import DeviceError, NextviewError, Refused
+from nextview.calibrating import shutter
 from nextview.calibrating.board import Board, Sight, lens
 from nextview.core.views import Frame, Viewpoint
 from nextview.geometry import rigid, unit
 from nextview.rig import Calibration, Rig
 from nextview.rig.devices import Ask
-from nextview.vision.frames import changed_share, picture, sketch
+from nextview.vision.frames import changed_share, grey, picture, sketch
 
 _QUIET_S = 0.7  # a table that has not moved for this long has settled
 _LONGEST_SETTLE_S = 8.0
@@ -31,10 +32,10 @@ class _Table:
     """The rig, as a table that is commanded in unwrapped degrees."""
 
     def __init__(self, rig: Rig, start_deg: float) -> None:
-        self.rig, self._start_deg, self.settle_s = rig, start_deg, 0.0
+        self.rig, self.start_deg, self.settle_s = rig, start_deg, 0.0
 
     async def frame_at(self, turn_deg: float) -> Frame:
-        reached = await self.rig.move(Viewpoint(0, (self._start_deg + turn_deg) % 360))
+        reached = await self.rig.move(Viewpoint(0, (self.start_deg + turn_deg) % 360))
         await asyncio.sleep(self.settle_s)
         return await self.rig.capture(reached)
 
@@ -56,16 +57,16 @@ async def measure(rig: Rig, ask: Ask, board: Board) -> tuple[Calibration, list[s
         raise NextviewError(f"the table must be free to turn {step_deg:g} degrees on; widen limits_deg") from None
     found = Calibration(settle_s=table.settle_s, intrinsics=first.intrinsics, empty_table=empty.colour)
     if board.find(first):
-        return await _with_board(table, board, step_deg, found), []
-    scale, notes = await _without_board(table, first)
-    return attrs.evolve(found, scale=scale), ["no board was seen, so the axis is not measured", *notes]
+        found, notes = await _with_board(table, board, step_deg, found), list[str]()
+    else:
+        scale, notes = await _without_board(table, first)
+        found, notes = attrs.evolve(found, scale=scale), ["no board was seen, so the axis is not measured", *notes]
+    in_passing, more = await shutter.measure(rig, table.frame_at, table.start_deg, table.settle_s)
+    return attrs.evolve(found, shutter=in_passing), [*notes, *more]
 
 
 def _grey(frame: Frame) -> Image:
-    image = picture(frame)
-    image = image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
-    shrink = min(1.0, _SIDE / max(image.shape))
-    return np.asarray(cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), np.uint8)
+    return grey(frame, _SIDE)
 
 
 def _moved(before: Image, after: Image) -> bool:

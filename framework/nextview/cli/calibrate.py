@@ -10,13 +10,13 @@ from nextview.calibrating.board import SQUARE_MM, Board
 from nextview.config import RigFile
 from nextview.daemon.keyboard import Keyboard
 from nextview.daemon.session import opened, to_the_end
-from nextview.rig import Calibration
+from nextview.rig import Calibration, Rig, Sweeping
 
 
 def calibrate(
     config: Path | None = None, /, *, board: Path | None = None, square_mm: float = SQUARE_MM, hand_eye: bool = False
 ) -> None:
-    """Measure a rig: the empty table, the settling time, the direction and scale of its turning, and its axis.
+    """Measure a rig: the empty table, the settling, the direction, scale and axis, and the camera's delay and blur.
 
     Args:
         config: The rig's TOML file.
@@ -31,6 +31,15 @@ def calibrate(
         to_the_end(_calibrate(RigFile.load(config), Board(square_mm), hand_eye))
     else:
         raise NextviewError("name the rig's config, or write the board with --board board.pdf")
+
+
+def _views(file: RigFile, found: Calibration, rig: Rig) -> str:
+    table = rig.positioner.motion if isinstance(rig.positioner, Sweeping) else None
+    assert found.shutter and table
+    settle_s = (file.config.positioner or {}).get("settle_s", found.settle_s)
+    if motion := found.shutter.allows(attrs.evolve(table, settle_s=settle_s)):
+        return f"on the move, at {motion.sweep_deg_s:.0f} degrees a second" if file.config.on_the_move else "from rest"
+    return "from rest, since frames in passing would blur or stray; for a shorter exposure, add light"
 
 
 async def _calibrate(file: RigFile, board: Board, hand_eye: bool) -> None:
@@ -54,6 +63,10 @@ async def _calibrate(file: RigFile, board: Board, hand_eye: bool) -> None:
         print("direction: " + ("anticlockwise" if found.scale > 0 else "clockwise, so it is reversed from now on"))
         print(f"scale: {abs(found.scale):.4f} true degrees for each commanded degree")
         print(f"settling: {found.settle_s} s")
+    if found.shutter:
+        delay, exposure, readout, jitter = (round(1000 * each, 1) for each in attrs.astuple(found.shutter))
+        print(f"shutter: a delay of {delay} ms, give or take {jitter}; {exposure} ms of blur; {readout} ms of readout")
+        print(f"views: {_views(file, found, rig)}")
     if found.world_from_camera is not None:
         print(f"axis: at {np.linalg.inv(found.world_from_camera)[:3, 3].round(4).tolist()} m in the camera's frame")
     print(*(f"note: {note}" for note in notes), f"wrote {file.calibration_folder}", sep="\n")

@@ -55,7 +55,7 @@ class State:
     def cost_s(self) -> Floats:
         """(V,) the cost of moving from here to each viewpoint."""
         layout = self.setup.layout
-        return np.asarray(layout.cost_s[self.visited[-1].index if self.visited else layout.start])
+        return layout.cost_from(self.visited[-1]) if self.visited else np.asarray(layout.cost_s[layout.start])
 
     @property
     def undecided(self) -> list[Track]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nextview.base.arrays import Bools, Floats, Floats32, Image, wrap_deg
 from nextview.core.matches import Match
+from nextview.core.motion import Motion, travel_s
 from nextview.geometry.transforms import turn_z
 
 T = TypeVar("T")
@@ -21,6 +22,8 @@ class Viewpoint:
     angle_deg: float | None = None
     world_from_camera: Floats | None = None  # (4, 4); the camera's x is right, y down and z forward
     number: int | None = None  # a recording's frame number
+    speed_deg_s: float = 0.0  # of the table, in a view that was taken on the move; negative if clockwise
+    still: bool = False  # of a goal: stop there for the view, though the table could pass it
 
     @property
     def label(self) -> float:
@@ -48,16 +51,22 @@ class Layout:
     cost_s: Floats  # (from, to): moving and settling
     start: int = 0  # the viewpoint nearest to where the positioner stands
     free: bool = False  # whether it also takes camera poses other than the listed ones
+    motion: Motion | None = None  # of a table that need not stop; `cost_s` is then for passing at full speed
 
     @classmethod
     def ring(
-        cls, angles_deg: Sequence[float], speed_deg_s: float = 60.0, settle_s: float = 0.3, at_deg: float = 0.0
+        cls,
+        angles_deg: Sequence[float],
+        speed_deg_s: float = 60.0,
+        settle_s: float = 0.3,
+        at_deg: float = 0.0,
+        acceleration_deg_s2: float = np.inf,
     ) -> "Layout":
-        """A turntable that takes the short way round at a steady speed."""
+        """A turntable that takes the short way round."""
         angles = np.asarray(angles_deg, np.float64)
         turn = np.abs(wrap_deg(angles[:, None] - angles))
         viewpoints = tuple(Viewpoint(index, float(angle)) for index, angle in enumerate(angles))
-        cost_s = np.where(turn > 0, turn / speed_deg_s + settle_s, 0.0)
+        cost_s = np.where(turn > 0, travel_s(turn, speed_deg_s, acceleration_deg_s2) + settle_s, 0.0)
         return cls(viewpoints, cost_s, int(np.abs(wrap_deg(angles - at_deg)).argmin()))
 
     @classmethod
@@ -74,12 +83,26 @@ class Layout:
         """(V,) table angles; NaN for a viewpoint that has none."""
         return np.array([viewpoint.angle_deg for viewpoint in self.viewpoints], np.float64)
 
+    def on_the_move(self, motion: Motion) -> "Layout":
+        """For a table that passes these viewpoints."""
+        angles_deg = self.angles_deg
+        turn_deg = np.abs(wrap_deg(angles_deg[:, None] - angles_deg))
+        return attrs.evolve(self, cost_s=np.minimum(self.cost_s, turn_deg / motion.sweep_deg_s), motion=motion)
+
+    def cost_from(self, view: Viewpoint) -> Floats:
+        """(V,) the time to each viewpoint after a view. A turning table gets there sooner, or must turn back."""
+        if self.motion is None or view.angle_deg is None:
+            return np.asarray(self.cost_s[view.index])
+        return np.asarray(self.motion.after_view(view.angle_deg, view.speed_deg_s, self.angles_deg).min(0))
+
 
 @attrs.frozen(eq=False)
 class Frame:
     colour: Image | None = None  # (H, W, 3) RGB, or (H, W) from a mono camera
     depth_m: Floats32 | None = None  # (H, W), aligned with the colour; 0 where there is no reading
     intrinsics: Floats | None = None  # (3, 3)
+    time_s: float | None = None  # the middle of its exposure, on `time.monotonic()`, give or take a steady delay
+    exposure_s: float | None = None  # how long that was, if the camera tells
 
 
 View = tuple[Viewpoint, Frame]  # a frame, and where it was taken from

@@ -82,11 +82,12 @@ class Jobs:
                 )
 
         try:
-            decisions = await loop.run(self._rig, self._worker, request, on_view)
+            decisions = await loop.run(
+                self._rig, self._worker, request, on_view, lambda sure: self._reporter.decisions(run, sure)
+            )
         except NextviewError as error:
             await record(str(error))
             raise
-        self._reporter.decisions(run, decisions)
         await record(decisions)
 
     def check_teach(self, terms: m.Teach) -> None:

@@ -45,7 +45,8 @@ class Runner:
         """Halt, and end the present run."""
         run, task = self.run, self._task
         # A run that has given its answer is only storing it, and a change to the library cannot be called back.
-        if run and task and not (task.done() or run.error or run.decisions or run.progress == 1 or run.job == "forget"):
+        answered = run and ((run.decisions and not self._rig.moving) or run.progress == 1 or run.job == "forget")
+        if run and task and not (task.done() or run.error or answered):
             run.error = why
             task.cancel()
         if not self._rig.moving and (self._halting is None or self._halting.done()):  # a cancelled move halts itself

@@ -5,9 +5,10 @@ from nextview.mqtt.broker import BrokerSettings, available
 from nextview.mqtt.fleet import Fleet, KnownRig
 from nextview.mqtt.link import Link
 from nextview.mqtt.messages import Goal, Halt, Reply
-from nextview.mqtt.topics import HALT, MOVE, PRESENCE, REPLY, TOPICS, Message, Topic
+from nextview.mqtt.topics import ANGLE, HALT, MOVE, PRESENCE, REPLY, TOPICS, Message, Topic
 
 __all__ = [
+    "ANGLE",
     "HALT",
     "MOVE",
     "PRESENCE",

@@ -192,6 +192,16 @@ class Goal:
         None, doc="For an arm: 4x4 rows, in metres. The camera's x is right, y down and z forward."
     )
     world_from_flange: Matrix | None = setting(None, doc="For an arm: the same goal, for its flange.")
+    speed_deg_s: float | None = setting(
+        None, doc="For a table that reports its angle: turn no faster than this, and report. Null in a plain move."
+    )
+
+
+@attrs.frozen
+class Angle:
+    id: str = setting(doc="The id of the move that is under way.")
+    angle_deg: float = setting(doc="Where the table is.", low=-1e12, high=1e12)
+    time_s: float = setting(doc="When it was there, on any steady clock of the device's.", low=-1e12, high=1e12)
 
 
 @attrs.frozen

@@ -94,6 +94,9 @@ THUMBNAILS = _request("thumbnails", m.Thumbnails, "Ask for `image/entry/ID`. A b
 MOVE = Topic("positioner/move", m.Goal, "For the `mqtt` positioner's device: go here, and reply.")
 HALT = Topic("positioner/halt", m.Halt, "For that device: stop at once.", 1)
 REPLY = Topic("positioner/reply", m.Reply, "From that device: how a move ended.", 1, sender="device")
+ANGLE = Topic(
+    "positioner/angle", m.Angle, "From that device, 20 times a second or more, in a move with a speed.", sender="device"
+)
 PRESENCE = Topic(
     "positioner/status", str, "From that device, optionally: `online`, and `offline` as its will.", 1, True, "device"
 )

@@ -62,24 +62,44 @@ class Viewed:
 
 
 async def run(
-    rig: Rig, perception: Perception, request: Request, on_view: Callable[[Viewed], object] = lambda _: None
+    rig: Rig,
+    perception: Perception,
+    request: Request,
+    on_view: Callable[[Viewed], object] = lambda _: None,
+    on_decided: Callable[[list[Decision]], object] = lambda _: None,
 ) -> list[Decision]:
-    """Move, capture and perceive until every track is decided."""
-    setup, views, device_s = await rig.begin(), list[View](), 0.0
+    """Move, capture and perceive until every track is decided. `on_decided` does not wait for the table to stop."""
+    setup = await rig.begin()
     if isinstance(rig.camera, Recorded) and rig.camera.request:
         request = request.over(rig.camera.request)
+
+    async def look_again(terms: Request, viewpoint: Viewpoint, frame: Frame) -> tuple[Decision, ...]:
+        await perception.begin(setup, terms)
+        return (await perception.observe(frame, viewpoint, True)).decisions
+
+    async with rig.turning():
+        views, decisions = await _search(rig, perception, setup, request, on_view)
+        if len(decisions) > 1:
+            on_decided(decisions)
+            return decisions
+        return [await ended(rig, setup, request, views, decisions[0], look_again, lambda each: on_decided([each]))]
+
+
+async def _search(
+    rig: Rig, perception: Perception, setup: Setup, request: Request, on_view: Callable[[Viewed], object]
+) -> tuple[list[View], list[Decision]]:
+    views, device_s = list[View](), 0.0
     started_s = time.monotonic()
     deadline_s = started_s + (math.inf if request.timeout_s is None else request.timeout_s)
     step = await perception.begin(setup, request)
     while step.move is not None:
         moving_s = time.monotonic()
         try:
-            reached = await rig.move(step.move)
+            reached, frame = await rig.look(step.move)
         except Refused:
             device_s += time.monotonic() - moving_s
             step = await perception.refuse(step.move, time.monotonic() > deadline_s)
             continue
-        frame = await rig.capture(reached)
         device_s += time.monotonic() - moving_s
         views.append((reached, frame))
         step = await perception.observe(
@@ -87,20 +107,14 @@ async def run(
         )
         on_view(Viewed(frame, reached, step.beliefs))
     moves = list(itertools.pairwise(viewpoint for viewpoint, _ in views))
-    decisions = [
+    return views, [
         attrs.evolve(
             decision,
             source=rig.name,
             views=tuple(viewpoint.label for viewpoint, _ in views),
             travel_deg=round(sum(a.degrees_to(b) for a, b in moves), 2) + 0.0,
-            move_s=round(sum(float(setup.layout.cost_s[a.index, b.index]) for a, b in moves), 3) + 0.0,
+            move_s=round(sum(float(setup.layout.cost_from(a)[b.index]) for a, b in moves), 3) + 0.0,
             compute_s=round(time.monotonic() - started_s - device_s, 4),
         )
         for decision in step.decisions
     ]
-
-    async def look_again(terms: Request, viewpoint: Viewpoint, frame: Frame) -> tuple[Decision, ...]:
-        await perception.begin(setup, terms)
-        return (await perception.observe(frame, viewpoint, True)).decisions
-
-    return [await ended(rig, setup, request, views, decisions[0], look_again)] if len(decisions) == 1 else decisions

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 import attrs
 import numpy as np
@@ -27,25 +27,57 @@ LookAgain = Callable[[Request, Viewpoint, Frame], Awaitable[Sequence[Decision]]]
 
 
 async def ended(
-    rig: Rig, setup: Setup, request: Request, views: Sequence[View], decision: Decision, look_again: LookAgain
+    rig: Rig,
+    setup: Setup,
+    request: Request,
+    views: Sequence[View],
+    decision: Decision,
+    look_again: LookAgain,
+    tell: Callable[[Decision], object],
 ) -> Decision:
-    """The decision for the one object on a turntable, completed."""
+    """The decision for the one object on a turntable, completed. It is told while the table may still be braking."""
     at = views[-1][0]
     if at.angle_deg is None:
+        tell(decision)
         return decision
-    if rig.live and decision.outcome in ("unknown", "undecided") and len(views) >= _LEAST_WITNESSES:
-        await _suspect_the_table(views[:_MOST_WITNESSES], look_again)
-    if decision.outcome != "empty" and setup.world_from_camera is not None:
-        decision = attrs.evolve(decision, offset_m=await asyncio.to_thread(offset_m, setup, views))
-    if request.present_yaw_deg is not None and decision.yaw_deg is not None:
-        goal_deg = (request.present_yaw_deg - decision.yaw_deg) % 360
-        nearest = int(np.abs(wrap_deg(setup.layout.angles_deg - goal_deg)).argmin())
-        with contextlib.suppress(Refused):  # beyond the table's travel; `presented_yaw_deg` stays null
-            at = await rig.move(Viewpoint(nearest, goal_deg))
-            if rig.live and decision.symmetry:
-                await _confirm(decision, views[-1], (at, await rig.capture(at)), look_again)
-            decision = attrs.evolve(decision, presented_yaw_deg=round((decision.yaw_deg + at.label) % 360, 2) % 360)
-    return attrs.evolve(decision, table_deg=float(at.label))
+    place = rig.resting_place()
+    async with _meanwhile(rig.move(place) if place else asyncio.sleep(0)) as resting:
+        if rig.live and decision.outcome in ("unknown", "undecided") and len(views) >= _LEAST_WITNESSES:
+            await _suspect_the_table(views[:_MOST_WITNESSES], look_again)
+        if decision.outcome != "empty" and setup.world_from_camera is not None:
+            decision = attrs.evolve(decision, offset_m=await asyncio.to_thread(offset_m, setup, views))
+        decision = attrs.evolve(decision, table_deg=float((place or at).label))
+        if request.present_yaw_deg is not None and decision.yaw_deg is not None:
+            await resting
+            goal_deg = (request.present_yaw_deg - decision.yaw_deg) % 360
+            with contextlib.suppress(Refused):  # beyond the table's travel; `presented_yaw_deg` stays null
+                decision = await _presented(rig, setup, goal_deg, views[-1], decision, look_again)
+        tell(decision)
+    return decision
+
+
+@contextlib.asynccontextmanager
+async def _meanwhile(work: Awaitable[object]) -> AsyncIterator[Awaitable[object]]:
+    """The block ends when the work has, and a failure of the block cancels it."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.sleep(0)
+        yield task
+        await task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def _presented(
+    rig: Rig, setup: Setup, goal_deg: float, last: View, decision: Decision, look_again: LookAgain
+) -> Decision:
+    assert decision.yaw_deg is not None
+    at = await rig.move(Viewpoint(int(np.abs(wrap_deg(setup.layout.angles_deg - goal_deg)).argmin()), goal_deg))
+    if rig.live and decision.symmetry:
+        await _confirm(decision, last, (at, await rig.capture(at)), look_again)
+    shown_deg = round((decision.yaw_deg + at.label) % 360, 2) % 360
+    return attrs.evolve(decision, presented_yaw_deg=shown_deg, table_deg=float(at.label))
 
 
 async def _suspect_the_table(views: Sequence[View], look_again: LookAgain) -> None:

@@ -55,6 +55,9 @@ def frame(who: object, value: object) -> Frame:
         array(who, "depth_m", found.depth_m, *size, finite=False)  # many cameras give NaN for a hole
     if found.intrinsics is not None:
         array(who, "intrinsics", found.intrinsics, 3, 3)
+    for name in ("time_s", "exposure_s"):
+        if getattr(found, name) is not None:
+            _number(who, name, getattr(found, name))
     return found
 
 

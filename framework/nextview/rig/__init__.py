@@ -1,7 +1,8 @@
 """Cameras, positioners, and the pair of them that a run drives."""
 
 from nextview.base.errors import Alarm
-from nextview.rig.calibration import Calibration
+from nextview.core.motion import Leg, Motion, travel_s
+from nextview.rig.calibration import Calibration, Shutter
 from nextview.rig.devices import (
     Camera,
     Checking,
@@ -14,6 +15,7 @@ from nextview.rig.devices import (
     Positioner,
     Recorded,
     Simulated,
+    Sweeping,
     Unlocking,
 )
 from nextview.rig.guard import Timeouts
@@ -32,13 +34,18 @@ __all__ = [
     "Diagnosing",
     "Diagnosis",
     "DriverContext",
+    "Leg",
+    "Motion",
     "Mounted",
     "Patient",
     "Positioner",
     "Recorded",
     "RecordedRun",
     "Rig",
+    "Shutter",
     "Simulated",
+    "Sweeping",
     "Timeouts",
     "Unlocking",
+    "travel_s",
 ]

@@ -1,6 +1,7 @@
 """What `calibrate` measured: a folder with calibration.json and a photo of the empty table."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import attrs
@@ -11,12 +12,31 @@ from nextview.base.arrays import Floats, Image
 from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.images import encode_image, read_image
+from nextview.core.motion import Motion
 
 _FILE, _EMPTY = "calibration.json", "empty.png"
 
 
 def _matrix(rows: ArrayLike | None) -> Floats | None:
     return None if rows is None else np.array(rows, np.float64)
+
+
+@attrs.frozen
+class Shutter:
+    """How the camera sees the table as it turns."""
+
+    delay_s: float = attrs.field(converter=float)  # by which a frame shows an earlier angle than its time says
+    exposure_s: float = attrs.field(converter=float)  # from the blur
+    readout_s: float = attrs.field(converter=float)  # from the first row to the last
+    jitter_s: float = attrs.field(converter=float)  # the standard deviation of the delay
+
+    def allows(self, table: Motion, exposure_s: float | None = None) -> Motion | None:
+        """An exposure that is locked anew at each start may have grown since it was measured."""
+        return table.filmed(max(self.exposure_s, exposure_s or 0), self.readout_s, self.jitter_s)
+
+
+def _shutter(value: Shutter | Mapping[str, float] | None) -> Shutter | None:
+    return Shutter(**value) if isinstance(value, Mapping) else value
 
 
 @attrs.frozen(eq=False)
@@ -31,6 +51,11 @@ class Calibration:
     world_from_camera: Floats | None = attrs.field(default=None, converter=_matrix)
     flange_from_camera: Floats | None = attrs.field(default=None, converter=_matrix)
     empty_table: Image | None = None
+    shutter: Shutter | None = attrs.field(default=None, converter=_shutter)  # without it, a table stops for each view
+
+    @property
+    def delay_s(self) -> float:
+        return self.shutter.delay_s if self.shutter else 0.0
 
     @classmethod
     def load(cls, folder: Path) -> "Calibration":
@@ -44,6 +69,8 @@ class Calibration:
                 raise ValueError("a matrix has the wrong shape")
             if not 1e-3 < abs(loaded.scale) < 1e3:
                 raise ValueError(f"the scale is {loaded.scale}")
+            if loaded.shutter and not all(abs(value) < 10 for value in attrs.astuple(loaded.shutter)):
+                raise ValueError("the shutter's times are not seconds")
         except (ValueError, TypeError) as error:
             raise NextviewError(f"{folder / _FILE} is damaged ({error}); run nextview calibrate again") from None
         return loaded

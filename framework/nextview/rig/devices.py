@@ -8,6 +8,7 @@ import attrs
 
 from nextview.base.errors import NextviewError
 from nextview.core.messages import Request
+from nextview.core.motion import Motion
 from nextview.core.views import Frame, Layout, Setup, Viewpoint
 from nextview.library.sources import Source
 from nextview.rig.calibration import Calibration
@@ -65,6 +66,44 @@ class Positioner(Protocol):
         """Stop at once. May be called at any time: in a move, in `open`, or when closed."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Sweeping(Protocol):
+    """A turntable that can say its angle at a time, and so need not stop for a view. Angles here are not wrapped.
+
+    `halt` ends a sweep as it ends a move. `move` and `sweep` are called only at rest, and `move` first.
+    """
+
+    @property
+    def motion(self) -> Motion | None:
+        """What the open table can do; None if it must stop for each view after all."""
+
+    async def sweep(self, goal_deg: float, speed_deg_s: float) -> None:
+        """Set out for an angle, and return at once."""
+
+    async def angle_at(self, time_s: float) -> float:
+        """At a recent time on `time.monotonic()`. Raises if the sweep has failed."""
+
+    async def end_sweep(self) -> None:
+        """Brake, and return once the motor is still."""
+
+
+@runtime_checkable
+class Clocked(Protocol):
+    """A simulated camera whose time need not be the real one."""
+
+    def now_s(self) -> float:
+        """Stands in for `time.monotonic()`."""
+
+
+@runtime_checkable
+class Coasting(Protocol):
+    """A recording of a run that may have ended on the move."""
+
+    @property
+    def resting_place(self) -> Viewpoint | None:
+        """Where the table then stopped."""
 
 
 @runtime_checkable

@@ -14,11 +14,13 @@ from nextview.base.errors import NextviewError, Refused
 from nextview.base.images import encode_image, read_image
 from nextview.base.settings import structure
 from nextview.core.messages import Request
+from nextview.core.motion import Motion
 from nextview.core.views import Frame, Layout, Setup, Viewpoint
 from nextview.library.file_names import EMPTY_TABLE
 
 RUN_FILE = "run.json"
-_FORMAT = 1
+_FORMAT = 2  # of a run on the move; others are written as 1, which earlier versions read
+_SINCE_2 = ("speed_deg_s", "still", "motion")  # of viewpoints and layouts
 _DEPTH_SCALE_MM = 0.2
 _SAME_POSE = 1e-3
 
@@ -69,7 +71,8 @@ class RunWriter:
             self._write("scene_camera.json", self._cameras)
         steps = [{"goal": goal, "reached": at, "frame": at and self._frames.get(at)} for goal, at in moves]
         bare = attrs.evolve(setup, empty_table=None)
-        self._write(RUN_FILE, {"format": _FORMAT, **about, "request": request, "setup": bare, "moves": steps})
+        version = _FORMAT if setup.layout.motion else 1
+        self._write(RUN_FILE, {"format": version, **about, "request": request, "setup": bare, "moves": steps})
 
     def _path(self, name: Any) -> Path:
         path: Path = self.folder / name
@@ -78,7 +81,11 @@ class RunWriter:
 
     def _write(self, name: str, value: object) -> None:
         def plain(each: Any) -> Any:
-            return attrs.asdict(each, recurse=False) if attrs.has(type(each)) else each.tolist()
+            if not attrs.has(type(each)):
+                return each.tolist()
+            return {
+                key: value for key, value in attrs.asdict(each, recurse=False).items() if key not in _SINCE_2 or value
+            }
 
         self._path(name).write_text(json.dumps(value, default=plain), "utf-8")
 
@@ -101,6 +108,7 @@ class RecordedRun:
                 raise NextviewError(f"{folder} was recorded by a later nextview; upgrade nextview")
             setup, layout, empty = stored["setup"], stored["setup"]["layout"], folder / f"{EMPTY_TABLE}.png"
             layout |= {"viewpoints": tuple(map(_viewpoint, layout["viewpoints"])), "cost_s": _array(layout["cost_s"])}
+            layout["motion"] = layout.get("motion") and Motion(**layout["motion"])
             setup |= {"layout": Layout(**layout), "empty_table": read_image(empty) if empty.exists() else None}
             self.setup = Setup(**setup | {"world_from_camera": _array(setup["world_from_camera"])})
             self.request = structure(Request, stored["request"], f"{RUN_FILE}: request")
@@ -115,17 +123,26 @@ class RecordedRun:
     def rewind(self) -> None:
         self._unplayed = list(self._moves)
 
+    @property
+    def resting_place(self) -> Viewpoint | None:
+        """Where the table stopped, if the latest view was the run's last, and was taken on the move."""
+        played = len(self._moves) - len(self._unplayed)
+        last, after = self._moves[played - 1 : played], self._unplayed[:1]
+        if last and after and last[0].reached and last[0].reached.speed_deg_s and not after[0].frame:
+            return after[0].reached and after[0].goal
+        return None
+
     def reach(self, goal: Viewpoint) -> Viewpoint:
         move = next((move for move in self._unplayed if _same(move.goal, goal)), None)
         if move:
             self._unplayed.remove(move)
         # A move without a frame either presented the part, or ended the run with a fault.
-        if not (move and move.reached and (move.frame or goal not in self.setup.layout.viewpoints)):
+        if not (move and move.reached and (move.frame or not (goal.still or goal in self.setup.layout.viewpoints))):
             raise Refused(f"the recording has no view at {goal.label}")
         return move.reached
 
     def frame(self, viewpoint: Viewpoint) -> Frame:
-        taken = [move for move in self._moves if move.frame and move.goal.index == viewpoint.index]
+        taken = [move for move in self._moves if move.frame and move.reached and move.reached.index == viewpoint.index]
         if not taken:
             raise NextviewError(f"{self._folder} has no view at {viewpoint.label}")
         files = next((move for move in taken if move.reached is viewpoint), taken[0]).frame or {}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from nextview.base.arrays import wrap_deg
 from nextview.base.errors import NextviewError, Refused
 from nextview.base.images import encode_image
 from nextview.core.views import Frame, Viewpoint
@@ -16,6 +17,8 @@ from nextview.rig.rig import Rig
 from nextview.vision.spins import check_spin
 
 _STEP_DEG = 10.0  # finer steps make a library larger and no better
+_PASSING_S = 0.1  # for each photo on the move: three frames of most cameras
+_NEAR = 0.6  # of a step: a photo this near to a stop stands for it
 
 
 @attrs.frozen
@@ -43,11 +46,26 @@ async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = 
     # Presenting a part leaves the table between two viewpoints.
     placed = rig.at if rig.at and rig.at.degrees_to(first) <= 180 / len(layout.viewpoints) else first
     frames: dict[float, Frame] = {}
-    for count, stop in enumerate(stops, 1):
+    if motion := layout.motion:  # every stop needs a frame of its own
+        pace_deg_s = 360 / len(stops) / _PASSING_S
+        rig.sweep_with(attrs.evolve(motion, sweep_deg_s=min(motion.sweep_deg_s, pace_deg_s)))
+
+    async def take(stop: Viewpoint) -> None:
         with contextlib.suppress(Refused):
-            reached = await rig.move(stop)
-            frames[reached.label] = await rig.capture(reached)
-            on_view(frames[reached.label], count / len(stops))
+            reached, frame = await rig.look(stop)
+            frames[reached.label] = frame
+            on_view(frame, min(len(frames) / len(stops), 1))
+
+    def missing(stop: Viewpoint) -> bool:
+        return all(abs(wrap_deg(angle - stop.label)) > _NEAR * 360 / len(stops) for angle in frames)
+
+    async with rig.turning():
+        await take(attrs.evolve(first, still=True))
+        for stop in stops[1:]:
+            if not motion or missing(stop):
+                await take(stop)
+        for stop in filter(missing, stops if motion else ()):  # a slow camera let it go by
+            await take(attrs.evolve(stop, still=True))
     if not frames:
         raise NextviewError("the positioner refused every angle")
     notes: tuple[str, ...] = ()

@@ -17,7 +17,8 @@ import pytest
 
 from nextview.base.errors import DeviceError, Refused
 from nextview.core.views import Frame, Viewpoint
-from nextview.rig import Camera, Mounted, Positioner
+from nextview.rig import Camera, Mounted, Positioner, Sweeping
+from nextview.rig.devices import Clocked
 
 _Device = TypeVar("_Device", Camera, Positioner)
 
@@ -55,6 +56,8 @@ class CameraSuite:
             frame = await _frame(camera, time.monotonic())
         assert has_depth == (frame.depth_m is not None), "has_depth must be right before the camera is opened"
         assert frame.colour is not None or has_depth, "the frame is empty"
+        if frame.time_s is not None and not isinstance(camera, Clocked):
+            assert abs(frame.time_s - time.monotonic()) < _PATIENCE_S, "time_s must be on time.monotonic()"
         if frame.colour is not None:
             assert frame.colour.dtype == np.uint8 and frame.colour.shape[2:] in ((), (3,)), "not 8-bit grey or RGB"
         if frame.depth_m is not None:
@@ -136,6 +139,24 @@ class PositionerSuite:
             with contextlib.suppress(asyncio.CancelledError, DeviceError, Refused):
                 await move
             await positioner.halt()
+            await _assert_reaches(positioner, layout.viewpoints[layout.start])
+
+    async def test_a_sweep_passes_its_angles_in_order_and_can_be_ended_or_halted(self, positioner: Positioner) -> None:
+        async with _opened(positioner):
+            if not (isinstance(positioner, Sweeping) and (motion := positioner.motion)):
+                return
+            layout, now_s = positioner.layout(), positioner.now_s if isinstance(positioner, Clocked) else time.monotonic
+            for stop in (positioner.end_sweep, positioner.halt):
+                await _assert_reaches(positioner, layout.viewpoints[layout.start])
+                angles_deg = [await positioner.angle_at(now_s())]
+                goal_deg = min(angles_deg[0] + 360, motion.limits_deg[1] if motion.limits_deg else np.inf)
+                await positioner.sweep(goal_deg, min(motion.speed_deg_s, 30))
+                for _ in range(3):
+                    await asyncio.sleep(0.05)
+                    angles_deg.append(await positioner.angle_at(now_s()))
+                await stop()
+                assert (np.diff(angles_deg) > -_NEAR_DEG).all(), f"an anticlockwise sweep gave {angles_deg}"
+                assert angles_deg[-1] < angles_deg[0] + 180, "sweep must return at once, and keep to its speed"
             await _assert_reaches(positioner, layout.viewpoints[layout.start])
 
     async def test_halt_and_close_are_safe_at_any_time_and_it_opens_again(self, positioner: Positioner) -> None:

@@ -30,6 +30,16 @@ def sketch(image: Image) -> Floats32:
     return np.asarray(np.atleast_3d(small), np.float32)
 
 
+def grey(frame: Frame, long_side: int) -> Image:
+    """The frame's picture in grey, and no larger than that."""
+    import cv2
+
+    image = picture(frame)
+    image = image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
+    shrink = min(1.0, long_side / max(image.shape))
+    return np.asarray(cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), np.uint8)
+
+
 def changed_share(before: Floats32, after: Floats32) -> float:
     """The share of two sketches that differs by more than noise and a change of brightness."""
     if before.shape != after.shape:

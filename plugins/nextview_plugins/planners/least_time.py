@@ -21,7 +21,8 @@ class LeastTime(ThresholdPlanner):
 
         T(b, x) = 0 if b is sure, else min over v of cost(x, v) + view_s + sum over z of P(z | b, v) T(b', v)
 
-    Beyond that, the time left is estimated from the log-odds that are still missing.
+    Beyond that, the time left is estimated from the log-odds that are still missing. For a table that need not
+    stop, x includes its speed: each view may be passed either way or stopped at, and turning back costs its braking.
     """
 
     def __init__(self, settings: LeastTimeSettings, context: Context) -> None:
@@ -53,8 +54,10 @@ class LeastTime(ThresholdPlanner):
             names = (_name(track, row, len(set(objects[pair])) == 1) for row in model.hypotheses[pair])
             return Decide(track.id, "no view that is left tells {} from {}".format(*names))
 
-        cost_s = layout.cost_s[np.ix_(views, views)] + self._view_s
-        usual_s = float(np.quantile(layout.cost_s, 0.3)) + self._view_s
+        view_s = layout.motion.lag_s if layout.motion else self._view_s
+        cost_s = layout.cost_s[np.ix_(views, views)] + view_s
+        ways_s, ways_deg_s = _ways(state)
+        usual_s = float(np.quantile(layout.cost_s, 0.3)) + view_s
 
         def left_s(joint: Floats) -> Floats:
             """The estimated time left, times the probability of getting there; `joint` is (hypotheses, ...)."""
@@ -65,23 +68,38 @@ class LeastTime(ThresholdPlanner):
 
         probability = model.probability[:, views]
         joint = (mass / mass.sum())[:, None, None] * probability  # (K, V, Z)
-        first_s, after_s = state.cost_s[views] + self._view_s, left_s(joint)
+        first_s, after_s = state.cost_s[views] + view_s, left_s(joint)
         short = np.argsort(first_s + after_s.sum(1), kind="stable")[:_SHORTLIST]
         totals = (first_s + after_s.sum(1))[short]
+        stops = np.zeros(len(short), bool)
         if len(views) > 1 and joint.size * probability[0].size < 2e7:
             for index, first in enumerate(short):
                 open_ = np.flatnonzero(after_s[first] > 1e-3 * usual_s)
                 reach = joint[:, first, open_]
-                second_s = left_s(reach[:, :, None, None] * probability[:, None]).sum(2) + np.outer(
-                    reach.sum(0), cost_s[first]
-                )
+                second_s = left_s(reach[:, :, None, None] * probability[:, None]).sum(2)
                 # The model does not know that the second view repeats the first if it is close by.
                 second_s[:, cost_s[first] < 0.6 * usual_s] += 0.5 * after_s[first, open_, None]
                 second_s[:, first] = np.inf
-                totals[index] = first_s[first] + second_s.min(1).sum()
+                by_way = []
+                for way_s, speed_deg_s in zip(ways_s[:, views[first]], ways_deg_s, strict=True):
+                    onward_s = layout.cost_from(attrs.evolve(layout.viewpoints[views[first]], speed_deg_s=speed_deg_s))
+                    then_s = second_s + np.outer(reach.sum(0), onward_s[views] + view_s)
+                    by_way.append(way_s + view_s + then_s.min(1).sum())
+                totals[index], stops[index] = min(by_way), bool(layout.motion) and not ways_deg_s[np.argmin(by_way)]
         best = short[totals.argmin()]
         why = _why(track, model, leader, rival, apart[rival, best], views[best], state)
-        return Move(layout.viewpoints[views[best]], why, track.id)
+        goal = layout.viewpoints[views[best]]
+        return Move(attrs.evolve(goal, still=True) if stops[totals.argmin()] else goal, why, track.id)
+
+
+def _ways(state: State) -> tuple[Floats, list[float]]:
+    """(W, V) the time to each viewpoint by each way of taking a view, and the table's speed in each."""
+    layout, here = state.setup.layout, state.visited[-1]
+    if layout.motion is None or here.angle_deg is None:
+        return state.cost_s[None], [0.0]
+    ways_s = layout.motion.after_view(here.angle_deg, here.speed_deg_s, layout.angles_deg)
+    ways_s[ways_s[:2].argmax(0), np.arange(ways_s.shape[1])] = np.inf  # the rig passes by the quicker way
+    return ways_s, [layout.motion.sweep_deg_s, -layout.motion.sweep_deg_s, 0.0]
 
 
 def _answers(track: Track, rows: Ints, state: State) -> Floats:
