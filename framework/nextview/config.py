@@ -37,6 +37,7 @@ class RecordSettings:
 @attrs.frozen
 class HandsFreeSettings:
     enabled: bool = setting(False, doc="Start one run for each newly placed object. The table then moves unasked.")
+    inspect: bool = setting(False, doc="Those runs inspect the part, and do not only identify it.")
     still_s: float = setting(1.0, doc="How long the scene must be still first.", low=0.1)
     changed_share: float = setting(0.005, doc="The share of the frame that counts as a change.", low=0.0001, high=0.5)
 
@@ -73,6 +74,7 @@ class Config:
     planner: Table = setting(attrs.Factory(dict), doc="The same, for the planner.")
     matcher: Table = setting(attrs.Factory(dict), doc="The same, for the matcher.")
     refiner: Table = setting(attrs.Factory(dict), doc="The same, for the refiner.")
+    inspector: Table = setting(attrs.Factory(dict), doc="The same, for the inspector.")
     extractor: Mapping[str, Table] = setting(
         attrs.Factory(dict), doc="[extractor.NAME] holds that extractor's settings."
     )

@@ -62,3 +62,12 @@ def write_config(path, **keys):
     tables = [line for key, table in keys.items() if isinstance(table, dict) for line in (f"[{key}]", *lines(table))]
     path.write_text("\n".join([*lines({"rig": "bench", **keys}), *tables]), "utf-8")
     return path
+
+
+def blot(spin):
+    """Paints a patch in the middle of a recording's first photo."""
+    first = min(spin.iterdir())
+    first.write_bytes(
+        nextview.encode_image(cv2.circle(nextview.read_image(first).copy(), (160, 120), 7, (255, 0, 255), -1))
+    )
+    return spin

@@ -23,7 +23,7 @@ from nextview.daemon.station import Station
 from nextview.dashboard.settings import WebSettings
 from nextview.mqtt import BrokerSettings, Fleet, Link, Message, available, topics
 from nextview.mqtt.broker import free_port
-from nextview.mqtt.messages import Done, Identify, RunBelief
+from nextview.mqtt.messages import Done, Identify, Inspect, RunBelief
 from nextview.pipeline import teaching
 from nextview.plugin.registry import Registry
 from nextview.rig import Simulated
@@ -32,7 +32,7 @@ _RIG = "demo"
 # Look-alikes differ on one side only, so a run has to turn whenever that side faces away.
 _TURNTABLE = {"objects": "look-alikes", "count": 8, "speed_deg_s": 120}
 _PAUSE_S = 3.0  # between episodes of an endless demo, for people to read
-_TEACH_PAUSE_S = 8.0  # after an `unknown`, for them to teach it from the dashboard
+_TEACH_PAUSE_S = 8.0  # after an `unknown` or a fault, for them to teach it from the dashboard
 _GIVE_WAY_S = 30.0
 _UNASKED = "thumbnails", "ping"  # requests that programs make by themselves
 
@@ -41,6 +41,7 @@ def demo(
     *,
     episodes: int | None = None,
     table: bool = False,
+    inspect: bool = False,
     seed: int = 0,
     json: bool = False,
     web_port: int | None = None,
@@ -51,6 +52,7 @@ def demo(
     Args:
         episodes: End after this many answers. Left out, it runs until Ctrl-C.
         table: Search a table of objects with a moving depth camera, in place of the turntable.
+        inspect: Inspect good and faulty parts on the turntable.
         seed: Chooses the objects and the scenes.
         json: Print only the decisions, each as a line of JSON.
         web_port: The dashboard's port. Left out, 8642, or a free one if that is taken.
@@ -58,6 +60,8 @@ def demo(
     """
     if episodes is not None and episodes < 1:
         raise NextviewError(f"--episodes must be at least 1, not {episodes}")
+    if table and inspect:
+        raise NextviewError("--inspect needs the turntable; leave out --table")
     for option, port, least in (("--web-port", web_port, 0), ("--mqtt-port", mqtt_port, 1)):
         if port is not None and not least <= port <= 65535:
             raise NextviewError(f"{option} must be from {least} to 65535, not {port}")
@@ -65,6 +69,10 @@ def demo(
         structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     driver = Registry.installed().in_role("simulator").name
     camera = {"driver": driver, "seed": seed, **({"scene": "table"} if table else _TURNTABLE)}
+    if inspect:
+        from nextview.evaluation.datasets import FAULTY_PARTS  # which is slow to import
+
+        camera |= {**FAULTY_PARTS, "count": 6, "width": 480, "height": 360}
     with tempfile.TemporaryDirectory(prefix="nextview-demo-") as folder:
         until_signal(_set_up(Path(folder), camera, episodes, json, web_port, mqtt_port))
 
@@ -88,7 +96,8 @@ async def _set_up(
 class _Asker:
     """Requests runs as any client would, and gives way to a person who is using the rig."""
 
-    def __init__(self, broker: BrokerSettings) -> None:
+    def __init__(self, broker: BrokerSettings, inspect: bool) -> None:
+        self._inspect = inspect
         self._fleet, self._inbox = Fleet(), asyncio.Queue[tuple[Message, Any]]()
         self.link = Link(broker, [*Fleet.filters(_RIG), topics.PING.path(_RIG)], self._receive)
         self._request_id, self._used_s = "", -math.inf
@@ -102,7 +111,7 @@ class _Asker:
             self._interest = self._interest if value.interest is None else value.interest
             self._used_s = time.monotonic() if value.hold else self._used_s
             return
-        if message.topic is topics.DONE and value.job in ("identify", "teach"):
+        if message.topic is topics.DONE and value.job in ("identify", "inspect", "teach"):
             self.just_taught = value.job == "teach" and not value.error
         self._inbox.put_nowait((message, value))
         asked = message.topic is topics.DONE or (message.topic is topics.RESPONSE and message.key not in _UNASKED)
@@ -114,7 +123,10 @@ class _Asker:
             self._request_id, run, view = uuid.uuid4().hex[:8], None, list[RunBelief]()
             info = self._fleet.rigs[_RIG].info if self._interest else None
             interest = tuple(name for name in self._interest if info and name in info.objects)
-            self.link.publish(topics.IDENTIFY, _RIG, Identify(id=self._request_id, interest=interest or None))
+            if self._inspect:
+                self.link.publish(topics.INSPECT, _RIG, Inspect(id=self._request_id))
+            else:
+                self.link.publish(topics.IDENTIFY, _RIG, Identify(id=self._request_id, interest=interest or None))
             while True:
                 message, value = await self._inbox.get()
                 if message.topic is topics.RESPONSE and value.id == self._request_id:
@@ -132,7 +144,8 @@ class _Asker:
 
     async def pause(self, done: Done) -> None:
         stranger = [decision.outcome for decision in done.decisions] == ["unknown"]
-        await asyncio.sleep(_TEACH_PAUSE_S if stranger else _PAUSE_S)
+        failed = any(decision.findings for decision in done.decisions)
+        await asyncio.sleep(_TEACH_PAUSE_S if stranger or failed else _PAUSE_S)
         if time.monotonic() < self._used_s + _GIVE_WAY_S:
             _tell(f"\nThe rig is yours. The demo goes on once it has been left alone for {_GIVE_WAY_S:g} s.")
         while (left_s := self._used_s + _GIVE_WAY_S - time.monotonic()) > 0:  # noqa: ASYNC110 (a moving deadline)
@@ -140,7 +153,7 @@ class _Asker:
 
 
 async def _play(file: RigFile, episodes: int | None, json: bool) -> None:
-    station, asker = Station(file), _Asker(file.config.mqtt)
+    station, asker = Station(file), _Asker(file.config.mqtt, inspect="faulty" in file.config.camera)
     scene = station.rig.camera
     assert isinstance(scene, Simulated)
     _tell("Teaching the simulated objects...")

@@ -27,6 +27,7 @@ def evaluate(
     max_error: float | None = None,
     yaw_tolerance_deg: float | None = None,
     max_views: int | None = None,
+    inspect: bool = False,
     library: Path | None = None,
     out: Path = Path("evaluation"),
     json: bool = False,
@@ -37,7 +38,7 @@ def evaluate(
 
     Args:
         dataset: A folder with objects/, recordings/ and truth.json; a BOP data set or one of its splits; or
-            sim:household, sim:look-alikes, sim:parts or sim:table.
+            sim:household, sim:look-alikes, sim:parts, sim:faults or sim:table.
         method: A method, with any changes of its own after commas, as in binary-b,likelihood.p_c=0.6. May be
             repeated; the others are compared with the first.
         likelihood: Use this likelihood in each method. May be repeated.
@@ -49,6 +50,7 @@ def evaluate(
         max_error: The accepted chance of a wrong answer.
         yaw_tolerance_deg: Count a yaw that is further out as a wrong answer.
         max_views: Answer after this many views, undecided if need be.
+        inspect: Inspect the parts, and score the verdicts. A data set whose truth tells of faults implies it.
         library: A library that already has the objects, in place of teaching them.
         out: The folder for the report.
         json: Print the report as JSON, in place of the table.
@@ -75,6 +77,7 @@ def evaluate(
         out=out,
         scheduler=scheduler,
         jobs=jobs,
+        inspect=inspect,
     )
     if json:
         print_json(report)

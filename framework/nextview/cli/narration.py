@@ -10,6 +10,7 @@ from nextview.cli import display
 from nextview.mqtt.messages import Done, RunBelief
 
 _COLOURS = {"identified": "green", "unknown": "magenta", "undecided": "yellow", "empty": ""}
+_COLOURS |= {"pass": "green", "fail": "red", "unsure": "yellow"}
 _BAR_START = 16
 
 
@@ -35,12 +36,15 @@ def view(beliefs: list[RunBelief]) -> None:
 
 
 def ending(done: Done, truth: list[dict[str, Any]]) -> None:
-    styles = [f"bold {_COLOURS[decision.outcome]}" for decision in done.decisions if not done.error] or ["red"]
+    styles = [
+        f"bold {_COLOURS[decision.verdict or decision.outcome]}" for decision in done.decisions if not done.error
+    ] or ["red"]
     for line, style in zip(display.results(done), styles, strict=False):
         _say(line, style)
     names = [
         (each["object"] or "something never taught")
         + (f" at yaw {each['yaw_deg']:.1f} deg" if each["object"] and each.get("yaw_deg") is not None else "")
+        + (f"; fault: {each['fault'] or 'none'}" if each["object"] and "fault" in each else "")
         for each in truth
     ]
     _say(f"truth: {', '.join(names) or 'nothing'}")

@@ -21,6 +21,7 @@ _EXAMPLES: dict[Kind, tuple[str, str]] = {  # the class in each starter, and wha
     "likelihood": ("KeypointCounts", "Counts the keypoints that match each taught photo."),
     "planner": ("Spread", "The view furthest from those taken, for its cost."),
     "refiner": ("Parabola", "The top of a parabola through the belief's peak."),
+    "inspector": ("StrayColours", "Colours that the taught photos do not have near that place."),
 }
 
 

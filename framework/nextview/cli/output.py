@@ -1,10 +1,11 @@
 """What several commands print."""
 
 import json
+from collections.abc import Sized
 
 import attrs
 
-from nextview.core.messages import Decision
+from nextview.core.messages import Decision, Finding
 from nextview.library.store import Entry
 
 
@@ -17,12 +18,39 @@ def describe_name(name: str, resting_pose: str | None) -> str:
     return f"{name} ({resting_pose})" if resting_pose else name
 
 
-def describe_sources(entry: Entry) -> str:
-    return " and ".join([f"{len(entry.photos)} photos"] * bool(entry.photos) + ["a surface"] * bool(entry.surface))
+def describe_entry(entry: Entry) -> str:
+    sources = " and ".join([_counted(entry.photos, "photo")] * bool(entry.photos) + ["a surface"] * bool(entry.surface))
+    sample = f", sample {entry.sample + 1}" * bool(entry.sample)
+    marks = f"; {_counted(entry.marks, 'mark')}" * bool(entry.marks)
+    return f"{describe_name(entry.name, entry.resting_pose)}{sample}: {sources}{marks}"
+
+
+def _counted(things: Sized, noun: str) -> str:
+    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
+
+
+def describe_finding(finding: Finding) -> str:
+    return f"{finding.kind} in view {finding.view:g} at {','.join(f'{edge:.2f}' for edge in finding.box)}"
+
+
+def _describe_inspection(decision: Decision) -> str:
+    facts = [describe_name(decision.object or decision.outcome, decision.resting_pose)]
+    if decision.inspected and not decision.object:
+        facts = [f"compared with {decision.inspected}"]
+    if decision.verdict == "fail":
+        facts += map(describe_finding, decision.findings)
+    if decision.reason and (decision.verdict == "unsure" or not decision.findings):
+        facts.append(decision.reason)
+    facts.append(f"{decision.seen or 0:.0%} seen in {_counted(decision.views, 'view')}")
+    if decision.smallest_fault_px and decision.verdict == "pass":
+        facts.append(f"marks from {decision.smallest_fault_px:g} px would show")
+    return f"{decision.source}: {decision.verdict}; " + "; ".join(facts)
 
 
 def describe(decision: Decision, why: str | None = None) -> str:
     """A decision in one line, for people. `why` is the reason that its track ended, which an undecided one gives."""
+    if decision.verdict:
+        return _describe_inspection(decision)
     answer = describe_name(decision.object or decision.outcome, decision.resting_pose)
     facts = [f"confidence {decision.confidence:.3f}"]
     if decision.outcome == "undecided":
@@ -43,7 +71,9 @@ def describe(decision: Decision, why: str | None = None) -> str:
         facts.append(f"looks the same {decision.symmetry} times a turn" if decision.symmetry else "round")
     if decision.position_m:
         facts.append("at " + " ".join(f"{metres:.3f}" for metres in decision.position_m) + " m")
-    facts.append(f"{len(decision.views)} view{'s' * (len(decision.views) != 1)}")
+    if decision.object and decision.seen is not None:
+        facts.append(f"{decision.seen:.0%} seen")
+    facts.append(_counted(decision.views, "view"))
     if why and decision.outcome == "undecided":
         facts.append(why)
     return f"{decision.source}: {answer}; " + "; ".join(facts)

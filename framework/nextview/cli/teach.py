@@ -5,7 +5,7 @@ from typing import Literal
 
 from nextview.base.errors import NextviewError
 from nextview.base.parallel import workers
-from nextview.cli.output import describe_name, describe_sources
+from nextview.cli.output import describe_entry
 from nextview.library.sources import Source, checked_roi
 from nextview.pipeline import teaching
 
@@ -20,6 +20,7 @@ def teach(
     reference_yaw_deg: float = 0.0,
     units: Literal["m", "cm", "mm", "in"] | None = None,
     replace: bool = False,
+    add: bool = False,
     roi: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -37,6 +38,7 @@ def teach(
             side that faces the camera at the start.
         units: The unit of length in meshes and clouds, where their size does not tell it.
         replace: Overwrite objects that the library already has.
+        add: Take each path (a spin, a video or one photo) as one more good sample of --name, which may be new.
         roi: The part of the photos that the object stays in, as LEFT,TOP,RIGHT,BOTTOM in fractions of the frame.
         jobs: How many local processes to use. Left out, one for each core.
         scheduler: The address of a Dask scheduler, whose workers see the same files, to use in their place.
@@ -50,7 +52,7 @@ def teach(
     if rig:
         from nextview.cli.spinning import from_rig
 
-        sources, start_deg = from_rig(rig, library, name, pose, replace)
+        sources, start_deg = from_rig(rig, library, name, pose, replace or add)
         reference_yaw_deg += start_deg
     with workers(scheduler, jobs):
         taught = teaching.teach(
@@ -62,8 +64,9 @@ def teach(
             units=units,
             replace=replace,
             roi=edges,
+            add=add,
         )
     for entry in taught.entries:
-        print(f"taught {describe_name(entry.name, entry.resting_pose)}: {describe_sources(entry)}")
+        print(f"taught {describe_entry(entry)}")
     for advice in taught.advice:
         print(f"note: {advice.text}", file=sys.stderr)

@@ -5,6 +5,8 @@ COMMANDS = {
     "demo": "Run the daemon on a simulated rig.",
     "teach": "Add objects to a library.",
     "identify": "Say what is in recordings.",
+    "inspect": "Say whether recordings show a good part, on every side.",
+    "mark": "Mark what inspection is to ignore on an object, and what must be there.",
     "evaluate": "Score methods on a data set or on simulated episodes.",
     "run": "Run the daemon on a rig.",
     "monitor": "Watch every rig on a broker.",

@@ -1,4 +1,4 @@
-"""The six perception extension points, their optional parts, and what passes between them. Devices are in `rig`."""
+"""The seven perception extension points, their optional parts, and what passes between them. Devices are in `rig`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
@@ -10,7 +10,7 @@ from nextview.base.arrays import Bools, Floats, Image, Ints
 from nextview.base.errors import SceneChanged as SceneChanged  # a stage raises it to start the run again
 from nextview.core.belief import Hypotheses, Track
 from nextview.core.matches import Match
-from nextview.core.messages import Overlay, Request
+from nextview.core.messages import Finding, Overlay, Request
 from nextview.core.views import Frame, Region, Setup, Sighting, Viewpoint
 from nextview.library.store import Entry
 
@@ -99,6 +99,34 @@ class Estimate:
     world_from_object: Floats | None = None  # (4, 4)
 
 
+@attrs.frozen(eq=False)
+class Part:
+    """What stands on the table, taken for one taught object in one resting pose."""
+
+    samples: tuple[Entry, ...]  # its good ones, which share a yaw 0; spins come before single photos
+    yaw_deg: float  # the likeliest; it may be out by a symmetry, or arbitrary if the object is round
+
+
+@attrs.frozen
+class Doubt:
+    """What may be a fault, or an accident of one view."""
+
+    finding: Finding
+    best_deg: float  # the table angle from which to look again
+
+
+@attrs.frozen
+class Examination:
+    """What all of a run's views so far say about a part."""
+
+    clear: tuple[bool, ...]  # for each view, whether it showed the part well enough to count as checked
+    findings: tuple[Finding, ...] = ()  # sure faults
+    doubts: tuple[Doubt, ...] = ()  # any that are left at the end make the verdict `unsure`
+    unsure: str | None = None  # why no further view can pass or fail the part, as when the camera has moved
+    yaw_deg: float | None = None  # if it knows better than the `Part`
+    confidence: float | None = None  # that the part is this object, if it can tell; this overrules `unknown`
+
+
 @attrs.frozen
 class Advice:
     """Something that a user should know about what they have just taught."""
@@ -152,6 +180,12 @@ class Planner(Protocol):
 class Refiner(Protocol):
     def refine(self, track: Track, hypothesis: int, state: State) -> Estimate:
         """A continuous pose near one hypothesis."""
+
+
+@runtime_checkable
+class Inspector(Protocol):
+    def examine(self, sightings: Sequence[Sighting], part: Part, state: State) -> Examination:
+        """Compare the run's views with the good samples. It is asked after each view, and perhaps of several parts."""
 
 
 @runtime_checkable
@@ -223,3 +257,11 @@ class Advising(Protocol):
     """A likelihood that can tell how well objects were taught."""
 
     def advise(self, entries: Sequence[Entry]) -> Iterable[Advice]: ...
+
+
+@runtime_checkable
+class Gauging(Protocol):
+    """An inspector that can say how small a fault it would find on an object."""
+
+    def smallest_fault_px(self, samples: tuple[Entry, ...]) -> float | None:
+        """The width of a plain mark, in the first sample's photos; None if no mark would show."""

@@ -1,8 +1,9 @@
 """What a run is asked, and what it reports. These are the JSON objects of the command line and MQTT."""
 
+import builtins
 import unicodedata
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, Self
 
 import attrs
 
@@ -10,6 +11,7 @@ from nextview.base.errors import NextviewError
 from nextview.base.settings import setting, unknown_name
 
 Outcome = Literal["identified", "unknown", "empty", "undecided"]
+InspectionVerdict = Literal["pass", "fail", "unsure"]
 TrackState = Literal["seen", "current", "of interest", "other"]
 
 
@@ -76,10 +78,33 @@ class Request:
             if name not in taught:
                 raise unknown_name("object", name[:100], taught)
 
-    def over(self, defaults: "Request") -> "Request":
+    def over(self, defaults: "Request") -> Self:
         """These terms, and `defaults` for those left out."""
-        given = {name: value for name in attrs.fields_dict(Request) if (value := getattr(self, name)) is not None}
-        return attrs.evolve(defaults, **given)
+        left_out = (name for name in attrs.fields_dict(Request) if getattr(self, name) is None)
+        return attrs.evolve(self, **{name: getattr(defaults, name) for name in left_out})
+
+    @property
+    def plain(self) -> "Request":
+        """Without what a subclass adds."""
+        return Request().over(self)
+
+
+@attrs.frozen(kw_only=True)
+class InspectionRequest(Request):
+    """The terms of a run that checks a part on every side."""
+
+    object: str | None = setting(None, doc="The object that it must be. Left out, any that is taught.")
+    all_faults: bool = setting(False, doc="Go on after the first sure fault.")
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.object is not None:
+            builtins.object.__setattr__(self, "object", normal_name(self.object))
+
+    def check_objects(self, taught: Collection[str]) -> None:
+        super().check_objects(taught)
+        if self.object is not None and self.object not in taught:
+            raise unknown_name("object", self.object[:100], taught)
 
 
 @attrs.frozen
@@ -91,6 +116,19 @@ class Overlay:
     differs: tuple[tuple[float, float], ...] = setting((), doc="Points that are hidden, or look different.")
     entry: str | None = setting(None, doc="The id of the library entry that matches.")
     shows_deg: float | None = setting(None, doc="The taught angle that this view shows.")
+
+
+@attrs.frozen
+class Finding:
+    """One fault. Boxes are left, top, right and bottom, as fractions of a picture's width and height."""
+
+    view: float = setting(doc="The table angle of the view that shows it best.")
+    box: tuple[float, float, float, float] = setting(doc="Where it is in that view's frame.")
+    kind: str = setting(doc="`mark`, `stain`, `dent`, `missing`, `extra`, `colour` or `size`, or a plugin's own.")
+    strength: float = setting(1.0, doc="How far it is from a good part, where 1 is the limit.")
+    entry: str | None = setting(None, doc="The id of the library entry that it was compared with.")
+    taught_deg: float | None = setting(None, doc="The angle of the taught photo that shows that place.")
+    taught_box: tuple[float, float, float, float] | None = setting(None, doc="The place in that photo.")
 
 
 @attrs.frozen
@@ -110,6 +148,7 @@ class BeliefReport:
     position_m: tuple[float, ...] | None = setting(None, doc="Where the track is in the world.")
     camera_m: tuple[float, ...] | None = setting(None, doc="Where the camera is in the world.")
     overlay: Overlay | None = setting(None, doc="Evidence to draw on the frame.")
+    checked: tuple[float, ...] | None = setting(None, doc="In an inspection, the views that showed the part clearly.")
 
 
 @attrs.frozen
@@ -164,3 +203,14 @@ class Decision:
     presented_yaw_deg: float | None = setting(None, doc="With `present_yaw_deg`, the taught angle now showing.")
     guess: Guess | None = setting(None, doc="If `undecided`, the likeliest object.")
     pose_quality: PoseQuality | None = setting(None, doc="With a pose, how well the views hold it.")
+    seen: float | None = setting(
+        None, doc="On a turntable, the share of the taught sides that faced the camera; if inspected, that was checked."
+    )
+    verdict: InspectionVerdict | None = setting(None, doc="Null unless the part was inspected.")
+    reason: str | None = setting(None, doc="Why the verdict is not `pass`.")
+    findings: tuple[Finding, ...] = setting((), doc="The faults, strongest first. With `unsure`, the doubts.")
+    inspected: str | None = setting(None, doc="The object that the part was compared with.")
+    checked: tuple[float, ...] = setting((), doc="The views that showed the inspected part clearly.")
+    smallest_fault_px: float | None = setting(
+        None, doc="The width of the smallest plain mark that would be found on nine tenths of that object."
+    )

@@ -1,4 +1,4 @@
-"""What `identify`, `teach` and `forget` do."""
+"""What `identify`, `inspect`, `teach`, `forget` and `mark` do."""
 
 import asyncio
 import contextlib
@@ -9,15 +9,16 @@ import attrs
 
 from nextview.base.errors import NextviewError
 from nextview.config import Config
-from nextview.core.messages import Decision
+from nextview.core.messages import Decision, InspectionRequest
 from nextview.core.views import Frame
 from nextview.daemon.library_watcher import LibraryWatcher
 from nextview.daemon.previews import Mask, Previews
 from nextview.daemon.recorder import Recorder
 from nextview.daemon.reporter import Reporter, Run
 from nextview.daemon.worker import Worker
+from nextview.library.marks import mark
 from nextview.library.sources import Source, checked_roi
-from nextview.library.store import Entry
+from nextview.library.store import Entry, Mark
 from nextview.mqtt import messages as m
 from nextview.pipeline import loop, teaching
 from nextview.rig import Rig
@@ -58,15 +59,18 @@ class Jobs:
             return await asyncio.wait_for(asyncio.shield(ask()), _MASK_S)
         return None
 
-    def check_identify(self, terms: m.Identify) -> None:
+    def check_identify(self, terms: m.Identify | m.Inspect) -> None:
         if not self._watcher.stale:
             terms.check_objects(self._names())
 
-    async def identify(self, terms: m.Identify, run: Run) -> None:
+    async def identify(self, terms: m.Identify | m.Inspect, run: Run) -> None:
         await self.prepare()
         self._names()
-        library, request, views = self._watcher.library, terms.over(self._config.identify), list[loop.Viewed]()
+        library, request, views = self._watcher.library, terms.over(self._config.identify).plain, list[loop.Viewed]()
         run.interest = tuple(request.interest or ())
+        if isinstance(terms, m.Inspect):
+            request = InspectionRequest(object=terms.object, all_faults=terms.all_faults).over(request)
+            await self._previews.findings((), {}, library)
 
         def on_view(viewed: loop.Viewed) -> None:
             views.append(viewed)
@@ -78,7 +82,7 @@ class Jobs:
         async def record(ending: list[Decision] | str) -> None:
             if self._recorder:
                 run.recording = await self._recorder.store(
-                    run.name, self._rig, request, views, ending, self._config.method
+                    run.name, self._rig, request.plain, views, ending, self._config.method
                 )
 
         try:
@@ -88,12 +92,16 @@ class Jobs:
         except NextviewError as error:
             await record(str(error))
             raise
+        if findings := decisions[0].findings:
+            await self._previews.findings(findings, {each.viewpoint.label: each.frame for each in views}, library)
         await record(decisions)
 
     def check_teach(self, terms: m.Teach) -> None:
         if terms.roi is not None:
             checked_roi(terms.roi)
-        unsure = terms.replace or self._watcher.stale
+        if terms.add and terms.replace:
+            raise NextviewError("add and replace do not go together")
+        unsure = terms.replace or terms.add or self._watcher.stale
         check_untaught(self._watcher.library, terms.name, terms.pose, unsure, '"replace": true')
 
     async def teach(self, terms: m.Teach, run: Run) -> None:
@@ -124,6 +132,8 @@ class Jobs:
             "replace": terms.replace,
             "reference_yaw_deg": reference_deg,
             "roi": terms.roi,
+            "add": terms.add,
+            "name": terms.name,
         }
         advice = await self._worker.call("teach", self._watcher.library, source, options, patient=True)
         run.notes = (*notes, *(each.text for each in advice))
@@ -131,6 +141,13 @@ class Jobs:
 
     async def forget(self, terms: m.Forget) -> None:
         await asyncio.to_thread(teaching.forget, self._config.library, terms.name, resting_pose=terms.pose)
+        await self._watcher.refreshed()
+
+    async def mark(self, terms: m.MarkPlace) -> None:
+        new = [Mark(terms.rule, terms.angle_deg, terms.box)] if terms.box else []
+        await asyncio.to_thread(
+            mark, self._config.library, terms.name, *new, resting_pose=terms.pose, clear=terms.clear
+        )
         await self._watcher.refreshed()
 
     def _names(self) -> tuple[str, ...]:

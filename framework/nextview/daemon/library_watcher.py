@@ -66,5 +66,8 @@ class LibraryWatcher:
     def listing(self) -> Listing:
         library, names = self.library, set(self.library.names)
         notes = dict.fromkeys(note for notes in self._advice.values() for note in notes if names >= set(note.objects))
-        listed = (Listed(e.id, e.name, e.resting_pose, len(e.photos), bool(e.surface)) for e in library.entries)
+        listed = (
+            Listed(e.id, e.name, e.resting_pose, len(e.photos), bool(e.surface), e.sample, len(e.marks))
+            for e in library.entries
+        )
         return Listing(tuple(listed), tuple(notes))

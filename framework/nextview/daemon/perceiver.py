@@ -22,9 +22,8 @@ from nextview.library.damage import Damage
 from nextview.library.sources import Source
 from nextview.library.store import Entry, Library
 from nextview.pipeline import teaching
-from nextview.pipeline.joint_search import JointSearch
-from nextview.pipeline.recogniser import Recogniser
-from nextview.pipeline.search import Search, Step
+from nextview.pipeline.recogniser import AnySearch, Recogniser
+from nextview.pipeline.search import Step
 from nextview.plugin.method import MethodChoice
 
 _PR_SET_PDEATHSIG = 1
@@ -32,7 +31,7 @@ _PR_SET_PDEATHSIG = 1
 
 class Perceiver:
     _recogniser: Recogniser
-    _search: Search | JointSearch
+    _search: AnySearch
 
     def load(self, library: Library, choice: MethodChoice, has_depth: bool) -> tuple[tuple[str, ...], str | None]:
         """Returns the names of the method's extractors, and what is unreadable."""

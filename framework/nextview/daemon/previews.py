@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -10,14 +10,15 @@ import numpy as np
 from nextview.base.arrays import Bools
 from nextview.base.errors import NextviewError
 from nextview.base.images import encode_image
-from nextview.core.messages import Overlay
+from nextview.core.messages import Finding, Overlay
 from nextview.core.views import Frame
 from nextview.library.store import Entry, Library
 from nextview.mqtt import Link, topics
-from nextview.vision.drawing import masked
+from nextview.vision.drawing import findings_sheet, masked
 from nextview.vision.frames import picture
 
 _PREVIEW_SIDE = 640
+_FINDINGS_SIDE = 1600
 _THUMBNAIL_SIDE = 160
 _MAX_WAITING = 2000
 
@@ -39,6 +40,15 @@ class Previews:
     async def glimpse(self, frame: Frame) -> None:
         """Publish a frame from between runs."""
         self._link.publish(topics.LIVE, self._rig, await asyncio.to_thread(_preview, frame))
+
+    async def findings(self, findings: Sequence[Finding], frames: Mapping[float, Frame], library: Library) -> None:
+        """Publish their picture, from the frames of their views. With none, take the last one back."""
+
+        def draw() -> bytes:
+            images = {view: picture(frame) for view, frame in frames.items()}
+            return encode_image(findings_sheet(findings, images, library), "jpeg", _FINDINGS_SIDE)
+
+        self._link.publish(topics.FINDINGS, self._rig, await asyncio.to_thread(draw) if findings else b"")
 
     def thumbnails(self, library: Library, ids: Iterable[str]) -> None:
         if len(self._wanted) > _MAX_WAITING:

@@ -110,7 +110,7 @@ class Reporter:
 
     def begin(self, run: Run, terms: str) -> None:
         """Raises if the run cannot be put in the journal."""
-        hint = "; see whether the library has changed" if run.job in ("teach", "forget") else ""
+        hint = "; see whether the library has changed" if run.job in ("teach", "forget", "mark") else ""
         self._journal.accept(run.job, run.id, terms, attrs.evolve(run.done(), error=_CUT + hint))
 
     def withdraw(self, run: Run) -> None:

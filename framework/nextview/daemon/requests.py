@@ -84,7 +84,7 @@ class Gate:
     def _repeat(self, ticket: Ticket, earlier: Accepted) -> None:
         if ticket.digest != earlier.terms:
             raise NextviewError(f"this id was used for {ticket.verb} with other terms; send a new id")
-        if earlier.done or ticket.verb != "forget":  # whose response comes at its end
+        if earlier.done or ticket.verb not in ("forget", "mark"):  # whose response comes at its end
             self._send(ticket.verb, Response(ticket.terms.id, ok=True, run=earlier.run))
         if earlier.done and not self._link.congested:
             self._link.publish(topics.DONE, self._rig, earlier.done)

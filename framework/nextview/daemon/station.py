@@ -127,9 +127,9 @@ class Station:
                 ticket.accept()
             case _ if run:
                 raise NextviewError(f"the rig is busy with {run.job}; wait for its done, or send stop")
-            case "identify":
+            case "identify" | "inspect" as job:
                 jobs.check_identify(terms)
-                ticket.accept(self._start("identify", ticket, partial(jobs.identify, terms)))
+                ticket.accept(self._start(job, ticket, partial(jobs.identify, terms)))
             case "teach":
                 jobs.check_teach(terms)
                 if terms.showing not in (None, self._last_scene.run):
@@ -137,6 +137,8 @@ class Station:
                 ticket.accept(self._start("teach", ticket, partial(jobs.teach, terms)))
             case "forget":
                 self._start("forget", ticket, lambda _: jobs.forget(terms), late=True)
+            case "mark":
+                self._start("mark", ticket, lambda _: jobs.mark(terms), late=True)
             case "unlock":
                 ticket.accept(self._start("unlock", ticket, lambda _: self.rig.unlock()))
 
@@ -162,9 +164,9 @@ class Station:
         return run.name
 
     def _ended(self, run: Run) -> None:
-        if run.job == "identify":
+        if run.job in ("identify", "inspect"):
             self._last_scene.remember(run.name, self.rig.last_frame)
-        if self._hands_free and run.job in ("identify", "teach") and not run.from_files:
+        if self._hands_free and run.job in ("identify", "inspect", "teach") and not run.from_files:
             self._hands_free.after_run()
         self._report()
 
@@ -199,7 +201,9 @@ class Station:
                     self._last_scene.see(frame)
                     self._report()
                 if undisturbed and self._hands_free and self._hands_free.is_new(picture(frame), time.monotonic()):
-                    self._start("identify", None, partial(self._jobs.identify, m.Identify()))
+                    inspect = self._config.hands_free.inspect
+                    work = partial(self._jobs.identify, m.Inspect() if inspect else m.Identify())
+                    self._start("inspect" if inspect else "identify", None, work)
                 await self._previews.glimpse(frame)
 
     async def _tend_devices(self) -> None:

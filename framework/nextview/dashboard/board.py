@@ -77,6 +77,7 @@ class Board:
             "runs": (lambda rig: rig.runs[-SHOWN_RUNS:], (topics.DONE, topics.HISTORY)),
             "beliefs": (_beliefs, (topics.BELIEF, topics.STATE)),
             "shot": (self._shot, (topics.FRAME, topics.MATCH, topics.STATE)),
+            "findings": (lambda rig: _data_url(rig.images.get("findings")), (topics.FINDINGS,)),
             "live": (lambda rig: _data_url(rig.images.get("live")), (topics.LIVE,)),
         }
 

@@ -11,7 +11,7 @@ import attrs
 from nextview.core.messages import Guess
 from nextview.mqtt.messages import RunDecision
 
-_FIRST = ("time", "source", "outcome", "object", "confidence", "yaw_deg")
+_FIRST = ("time", "source", "outcome", "object", "confidence", "yaw_deg", "verdict")
 _OWN = (*_FIRST, *(name for name in attrs.fields_dict(RunDecision) if name not in (*_FIRST, "guess")))
 COLUMNS = (*_OWN, *(f"guess_{name}" for name in attrs.fields_dict(Guess)))
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some locales take the full-width forms too
@@ -29,7 +29,7 @@ def _would_change(text: str) -> bool:
 
 def _cell(value: object) -> object:
     if isinstance(value, tuple | dict):
-        return json.dumps(value, ensure_ascii=False)
+        return json.dumps(value, ensure_ascii=False, default=attrs.asdict)
     if isinstance(value, str) and _would_change(value):
         return f"'{value}"
     return value

@@ -11,14 +11,30 @@ from nextview.base.documents import parse_json
 from nextview.base.errors import NextviewError
 from nextview.base.parallel import parallel_map
 from nextview.base.settings import structure, unknown_name
+from nextview.base.videos import is_video
 from nextview.evaluation.bop import BopSet
 from nextview.evaluation.episodes import Episode, Truth, sampled
+from nextview.library.file_names import listing, photos_among
 from nextview.library.sources import Source
 from nextview.library.store import Library
 from nextview.plugin.registry import Registry
 from nextview.rig import Camera, DriverContext, Rig, Simulated
 
 MAX_EPISODES = 100_000
+
+# The simulator as an inspection station: the camera and the lamp are fixed, and the part stands alone.
+FAULTY_PARTS: dict[str, Any] = {
+    "objects": "household",
+    "faulty": 0.5,
+    "strangers": 0.1,
+    "occluders": 0,
+    "off_axis": 0.06,
+    "fixed_camera": True,
+    "backdrop": "light",
+    "lamp_deg": 0,
+    "exposure": 0.2,
+    "white_balance": 0.05,
+}
 
 _SIM = "sim:"
 _SIMULATED_EPISODES = 100
@@ -45,10 +61,20 @@ class Recordings:
             if not (self.folder / "recordings" / name).exists():
                 raise NextviewError(f"{path} lists {name!r}, which is not in {self.folder / 'recordings'}")
         episodes = [Episode(name, _truths(listed[name], f"{path}: {name}")) for name in names]
-        return sampled(episodes, count, seed)
+        inspected = any("fault" in each for name in names for each in listed[name])
+        return sampled([attrs.evolve(each, inspected=inspected) for each in episodes], count, seed)
 
     def lessons(self, scratch: Path) -> Sequence[Path | Source]:
-        return [self.folder / "objects"]
+        return [] if self.samples() and not (self.folder / "objects").exists() else [self.folder / "objects"]
+
+    def samples(self) -> dict[str, list[Path]]:
+        """By object, what is in samples/NAME/: each folder, video and photo is one good sample."""
+        folders = listing(self.folder / "samples") if (self.folder / "samples").is_dir() else []
+        paths = {folder.name: listing(folder) for folder in folders if folder.is_dir()}
+        return {
+            name: [*(path for path in own if path.is_dir() or is_video(path)), *photos_among(own)]
+            for name, own in paths.items()
+        }
 
     def rig(self, episode: Episode, registry: Registry) -> Rig:
         return Rig.replaying(self.folder / "recordings" / episode.name, registry)
@@ -59,7 +85,8 @@ class Simulation:
     settings: Any  # the simulator's
 
     def episodes(self, count: int | None, seed: int) -> list[Episode]:
-        return [Episode(str(self.settings.first_episode + index)) for index in range(count or _SIMULATED_EPISODES)]
+        first, inspected = self.settings.first_episode, bool(getattr(self.settings, "faulty", 0))
+        return [Episode(str(first + index), inspected=inspected) for index in range(count or _SIMULATED_EPISODES)]
 
     def lessons(self, scratch: Path) -> Sequence[Path | Source]:
         """Their photos go through files, since those of a thousand objects would fill a gigabyte of memory."""
@@ -85,7 +112,8 @@ Dataset = Recordings | BopSet | Simulation
 def open_dataset(name: str | Path, seed: int, sim: Mapping[str, Any], registry: Registry) -> Dataset:
     if isinstance(name, str) and name.startswith(_SIM):
         kind = name.removeprefix(_SIM)
-        values = {"scene" if kind == "table" else "objects": kind, "seed": seed, **sim, "real_time": False}
+        scene = FAULTY_PARTS if kind == "faults" else {"scene" if kind == "table" else "objects": kind}
+        values = {**scene, "seed": seed, **sim, "real_time": False}
         return Simulation(registry.in_role("simulator").configure(values, Path.cwd(), "sim"))
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():

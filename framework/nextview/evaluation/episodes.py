@@ -20,6 +20,8 @@ class Truth:
     symmetry: int | None = None
     resting_pose: str | None = attrs.field(default=None, converter=attrs.converters.optional(checked_name))
     hidden: bool = False  # it shows too little to be asked for, though naming it is not wrong
+    fault: str | None = None  # what is wrong with it, in any words
+    fault_table_deg: float | None = None  # the table angle at which that faces the camera
 
     def __attrs_post_init__(self) -> None:
         if self.pose is not None and len(self.pose) != 4:
@@ -31,6 +33,7 @@ class Episode:
     name: str
     truth: tuple[Truth, ...] | None = None  # the simulator's is known only once the run is over
     scored: bool = True  # false if its truth is not published
+    inspected: bool = False  # its truth says whether the part is faulty
 
 
 def sampled(episodes: list[Episode], count: int | None, seed: int) -> list[Episode]:

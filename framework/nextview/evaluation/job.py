@@ -14,10 +14,10 @@ import attrs
 
 from nextview.base.errors import NextviewError
 from nextview.base.parallel import parallel_map, workers
-from nextview.core.messages import Request
+from nextview.core.messages import InspectionRequest, Request
 from nextview.evaluation import page, statistics
 from nextview.evaluation.bop import BopSet
-from nextview.evaluation.datasets import MAX_EPISODES, Dataset, Simulation, check_taught, open_dataset
+from nextview.evaluation.datasets import MAX_EPISODES, Dataset, Recordings, Simulation, check_taught, open_dataset
 from nextview.evaluation.episodes import Episode
 from nextview.evaluation.runs import Run, Trial
 from nextview.library.store import Library
@@ -41,12 +41,14 @@ def evaluate(
     scheduler: str | None = None,
     jobs: int | None = None,
     registry: Registry | None = None,
+    inspect: bool = False,
 ) -> dict[str, Any]:
     """Score methods on the same episodes of a data set's folder, or of a simulated set such as "sim:household".
 
     `methods` may map labels to methods; the others are compared with the first. `sim` holds the simulator's settings.
     The objects are taught afresh, unless `library` names one that has them. The result is what report.json holds;
     that and report.html are written if `out` names a folder, and for a BOP data set so are its results files.
+    Parts are inspected, and not only identified, with `inspect` or where the truth tells of faults.
     """
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise NextviewError(f"episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
@@ -55,6 +57,8 @@ def evaluate(
     registry, request = registry or Registry.installed(), request or Request()
     source = open_dataset(dataset, seed, sim or {}, registry)
     listed = source.episodes(episodes, seed)
+    if (inspect or listed[0].inspected) and not isinstance(request, InspectionRequest):
+        request = InspectionRequest().over(request)
     sensor = "depth" if source.rig(listed[0], registry).camera.has_depth else "colour"
     choices = {label: _seeded(choice, seed, registry, sensor) for label, choice in _labelled(methods).items()}
     taught = None if library is None else Library.open(library)
@@ -80,6 +84,7 @@ def evaluate(
             "seed": seed,
             "episode_count": len(listed),
             "request": request,
+            "inspection": isinstance(request, InspectionRequest),
             "sim": source.settings if isinstance(source, Simulation) else None,
             "objects": len(taught.names),
             "teaching": teaching,
@@ -138,12 +143,15 @@ def _scratch(folder: Path | None) -> "tempfile.TemporaryDirectory[str]":
 def _teach(source: Dataset, scratch: Path) -> tuple[Library, dict[str, Any]]:
     lessons = source.lessons(scratch)
     started_s = time.monotonic()
-    taught = teach(scratch / "library", *lessons)
-    return taught.library, {
+    path, samples = scratch / "library", source.samples() if isinstance(source, Recordings) else {}
+    taught = [teach(path, *lessons)] if lessons or not samples else []
+    taught += [teach(path, *paths, name=name, add=True) for name, paths in samples.items()]
+    library = taught[-1].library
+    return library, {
         "teach_s": round(time.monotonic() - started_s, 3),
-        "photos": sum(len(entry.photos) for entry in taught.entries),
-        "surfaces": sum(bool(entry.surface) for entry in taught.entries),
-        "advice": [advice.text for advice in taught.advice],
+        "photos": sum(len(entry.photos) for entry in library.entries),
+        "surfaces": sum(bool(entry.surface) for entry in library.entries),
+        "advice": [advice.text for each in taught for advice in each.advice],
     }
 
 

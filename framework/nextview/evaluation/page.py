@@ -12,7 +12,7 @@ from nextview.evaluation.scoring import Score
 from nextview.library.store import Library
 
 _MAX_PICTURED = 500  # failures of each method
-_GRAVITY = {"wrong name": 0, "wrong pose": 1, "missed": 2, "no pose": 3}
+_GRAVITY = {"wrong name": 0, "wrong pose": 1, "missed": 2, "no pose": 3, "escape": 0, "false alarm": 1, "unsure": 2}
 
 
 class _Pictures:
@@ -35,7 +35,7 @@ class _Pictures:
     def of(self, run: Run) -> list[tuple[str, int]]:
         """Captions and numbers: the views, then the true and the named object as they would look in the first."""
         strip = [(f"view {view:g}", self.number(jpeg)) for view, jpeg in run.pictures]
-        for failure in run.failures:
+        for failure in (each for each in run.failures if not each.inspected):
             for caption, each in (("true", failure.truth), ("answer", failure.decision)):
                 if each and each.object:
                     number = self.taught(each.object, each.resting_pose, (each.yaw_deg or 0) + run.views[0])
@@ -104,6 +104,9 @@ def _charts(report: Mapping[str, Any], runs: Mapping[str, Sequence[Run]]) -> lis
 
 
 def _truth(score: Score) -> str:
+    if score.inspected:
+        name, fault = score.truth and score.truth.object, "good" if score.kind == "good" else score.fault
+        return f"{name}, {fault}" if name else fault
     return (score.truth and score.truth.object) or {"stranger": "a stranger", "empty": "a bare table"}.get(
         score.kind, "no object"
     )
@@ -112,6 +115,8 @@ def _truth(score: Score) -> str:
 def _answer(score: Score) -> str:
     if score.decision is None:
         return "never seen"
+    if score.inspected:
+        return ": ".join(filter(None, (score.decision.verdict or "no verdict", score.decision.reason)))
     errors = [f"{error:.0f} deg out" for error in (score.yaw_error_deg, score.rotation_error_deg) if error is not None]
     errors += [] if score.position_error_m is None else [f"{score.position_error_m * 1000:.0f} mm out"]
     return ", ".join([f"{score.decision.object or score.decision.outcome} ({score.decision.confidence:.3f})", *errors])

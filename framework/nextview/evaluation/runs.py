@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,14 +11,16 @@ import cv2
 import numpy as np
 
 from nextview import geometry
+from nextview.base.arrays import Image, wrap_deg
 from nextview.base.errors import DeviceError, NextviewError
 from nextview.base.images import encode_image
+from nextview.base.logs import progress
 from nextview.core.contracts import Estimate
-from nextview.core.messages import Decision, Guess, Request
+from nextview.core.messages import Decision, Guess, InspectionRequest, Request
 from nextview.core.views import Frame, Viewpoint
 from nextview.evaluation.datasets import Dataset, check_taught, truth_of
 from nextview.evaluation.episodes import Episode
-from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score
+from nextview.evaluation.scoring import EMPTY, UNKNOWN, Course, Score, score, score_inspection
 from nextview.library.store import Library
 from nextview.pipeline import loop, reports
 from nextview.pipeline.recogniser import Recogniser
@@ -28,6 +30,7 @@ from nextview.plugin.registry import Registry
 from nextview.render import Pinhole
 
 PICTURE_SIDE = 208
+_PAIR_SIDE = 760  # of a frame beside a taught photo, in which a small fault must show
 _PICTURES = 4  # of a failed run's views: the first few, and the last
 _LEAST_PROBABILITY = 1e-4
 
@@ -104,6 +107,10 @@ class Bench:
             built = Recogniser(self._library, trial.methods[method], has_depth=key[1], registry=trial.registry)
             async with rig:
                 await loop.run(rig, _Watched(built), attrs.evolve(trial.request, max_views=1))
+            if isinstance(trial.request, InspectionRequest):
+                stages, taught = built.for_inspecting, built.for_inspecting.context.library
+                for entry in progress([entry for entry in taught.entries if not entry.sample], "Learning"):
+                    stages.smallest_fault_px(taught.samples(entry.name, entry.resting_pose))
             self._recognisers[key] = built
         return self._recognisers[key]
 
@@ -122,8 +129,11 @@ class Bench:
             check_taught(truths, self._library, "the library lacks an object of this episode")
         except NextviewError as error:
             raise NextviewError(f"{method} on episode {episode.name}: {error}") from error
-        scores = score(truths, decisions, watched.courses(), self._shape, trial.request.yaw_tolerance_deg)
-        first = decisions[0]
+        first, request = decisions[0], trial.request
+        if isinstance(request, InspectionRequest):
+            scores = [score_inspection(truths, first, request.object)]
+        else:
+            scores = score(truths, decisions, watched.courses(), self._shape, request.yaw_tolerance_deg)
         run = Run(
             episode.name,
             method,
@@ -134,6 +144,8 @@ class Bench:
             tuple(scores) * episode.scored,
             estimates=watched.estimates(),
         )
+        if run.failures and isinstance(request, InspectionRequest):
+            return attrs.evolve(run, pictures=_inspected(run.failures[0], await watched.draw()))
         shown = viewed[:-1][: _PICTURES - 1] + viewed[-1:] if run.failures else []
         return attrs.evolve(run, pictures=tuple((each.viewpoint.label, _picture(each, run)) for each in shown))
 
@@ -171,6 +183,16 @@ class _Watched(loop.InThread):
             final = {answer: round(p, 6) for answer, p in answers if p >= _LEAST_PROBABILITY}
             courses[number] = Course(tuple(leaders.get(number) for leaders in self._leaders), final)
         return courses
+
+
+def _inspected(miss: Score, pictures: Sequence[Image]) -> tuple[tuple[float, bytes], ...]:
+    """The views that have findings; or else the one that faced the fault best, or the first few."""
+    assert miss.decision
+    drawn = dict(zip(miss.decision.views[::-1], pictures[::-1], strict=False))  # a restart drops the first views
+    views = list(dict.fromkeys(each.view for each in miss.decision.findings)) or list(drawn)[::-1]
+    if not miss.decision.findings and miss.truth and (fault_deg := miss.truth.fault_table_deg) is not None:
+        views = sorted(drawn, key=lambda view: abs(float(wrap_deg(view - fault_deg))))[:1]
+    return tuple((view, encode_image(drawn[view], "jpeg", _PAIR_SIDE)) for view in views[:_PICTURES])
 
 
 def _picture(viewed: loop.Viewed, run: Run) -> bytes:

@@ -17,8 +17,8 @@ _SAME_PLACE_M = 0.12  # a decision further than this from an object is not about
 _STRANGERS_PLACE_M = 0.2  # a stranger has no model, so its place is only its origin, often at its foot
 _OTHER_NAME_M = 0.05  # added to a distance when pairing, so that stacked objects go to their own names
 
-Kind = Literal["taught", "stranger", "empty", "nothing"]  # `nothing`: a name given where no object is
-Result = Literal["right", "wrong name", "wrong pose", "no pose", "missed"]
+Kind = Literal["taught", "stranger", "empty", "nothing", "good", "faulty"]  # `nothing`: a name where no object is
+Result = Literal["right", "wrong name", "wrong pose", "no pose", "missed", "escape", "false alarm", "unsure"]
 ShapeOf = Callable[[str], "geometry.Shape | None"]
 
 # Labels for answers that are not names. A name never starts with a space, so these cannot clash with one.
@@ -51,6 +51,16 @@ class Score:
     @property
     def named(self) -> bool:
         return self.kind == "taught" and self.result in ("right", "wrong pose", "no pose")
+
+    @property
+    def inspected(self) -> bool:
+        return self.kind in ("good", "faulty")
+
+    @property
+    def fault(self) -> str:
+        """Why a faulty part must fail."""
+        truth = self.truth
+        return "bare table" if truth is None else truth.fault or ("other object" if truth.object else "stranger")
 
     @property
     def guessed(self) -> bool:
@@ -88,6 +98,15 @@ def score(
         for decision in decisions
         if decision.object is not None and all(decision is not each for each in chosen.values())
     ]
+
+
+def score_inspection(truths: Sequence[Truth], decision: Decision, asked: str | None) -> Score:
+    """A stranger, a bare table and another object than was asked for count as faulty, since they too must fail."""
+    truth = truths[0] if truths else None
+    good = bool(truth and truth.object and not truth.fault and asked in (None, truth.object))
+    results: dict[str | None, Result] = {"pass": "right", "fail": "false alarm"} if good else {"fail": "right"}
+    result = results.get(decision.verdict, "escape" if decision.verdict == "pass" else "unsure")
+    return Score("good" if good else "faulty", truth, decision, result, (), {})
 
 
 def _judge(

@@ -38,8 +38,16 @@ def _of_kind(run: Run, kind: str) -> list[Score]:
     return [each for each in run.scores if each.kind == kind]
 
 
+def _ending(kind: str, result: str) -> Callable[[Run], list[float]]:
+    return lambda run: [each.result == result for each in _of_kind(run, kind)]
+
+
 def _right(kind: str) -> Callable[[Run], list[float]]:
-    return lambda run: [each.result == "right" for each in _of_kind(run, kind)]
+    return _ending(kind, "right")
+
+
+def _misnamed(run: Run) -> list[float]:
+    return [] if any(each.inspected for each in run.scores) else [any(s.result == "wrong name" for s in run.scores)]
 
 
 def _posed(run: Run) -> list[float]:
@@ -58,9 +66,13 @@ MEASURES = {
     "guessed": Measure("... or guessed rightly", "%", lambda run: [s.guessed for s in _of_kind(run, "taught")], 1),
     "found": Measure("Named, and not in a wrong pose", "%", _right("taught"), 1),
     "posed": Measure(f"... and within {POSE_WITHIN_DEG} degrees", "%", _posed, 1),
-    "wrong_name": Measure(
-        "Episodes with a wrong name", "%", lambda run: [any(s.result == "wrong name" for s in run.scores)]
-    ),
+    "wrong_name": Measure("Episodes with a wrong name", "%", _misnamed),
+    "caught": Measure("Faulty parts that fail", "%", _right("faulty"), 1),
+    "escapes": Measure("Faulty parts that pass", "%", _ending("faulty", "escape")),
+    "passed": Measure("Good parts that pass", "%", _right("good"), 1),
+    "false_alarms": Measure("Good parts that fail", "%", _ending("good", "false alarm")),
+    "views_good": Measure("Views, with a good part", "", lambda run: [len(run.views)] * len(_of_kind(run, "good"))),
+    "rig_good_s": Measure("Rig time, with a good part", "s", lambda run: [run.rig_s] * len(_of_kind(run, "good"))),
     "strangers_unknown": Measure("Strangers answered unknown", "%", _right("stranger"), 1),
     "empty": Measure("Bare tables answered empty", "%", _right("empty"), 1),
     "views_taught": Measure(
@@ -104,7 +116,8 @@ def calibration(confidence: Floats, right: Floats) -> dict[str, Any]:
 def summary(runs: Sequence[Run]) -> dict[str, Any]:
     """One method's figures."""
     scores = [each for run in runs for each in run.scores]
-    stated = np.array([(each.decision.confidence, _was_right(each)) for each in scores if each.decision]).reshape(-1, 2)
+    named = [each for each in scores if not each.inspected]
+    stated = np.array([(each.decision.confidence, _was_right(each)) for each in named if each.decision]).reshape(-1, 2)
     return {
         "measures": {
             name: _estimate(values, measure.unit)
@@ -119,7 +132,8 @@ def summary(runs: Sequence[Run]) -> dict[str, Any]:
         },
         "calibration": calibration(stated[:, 0], stated[:, 1]),
         "by_views": _by_views(runs),
-        "confusion": _confusion(scores),
+        "confusion": _confusion(named),
+        "faults": _faults(scores),
     }
 
 
@@ -204,3 +218,11 @@ def _confusion(scores: Sequence[Score]) -> dict[str, Any]:
         rows[truth] = {"count": len(own), "belief": mean, "answers": dict(answers)}
     diagonal = [row["belief"].get(truth, 0.0) for truth, row in rows.items() if truth not in (UNKNOWN, EMPTY)]  # type: ignore[attr-defined]
     return {"diagonal_sum": round(sum(diagonal), 4), "objects": len(diagonal), "rows": rows}
+
+
+def _faults(scores: Sequence[Score]) -> dict[str, dict[str, int]]:
+    """For each kind of fault in the truth, how many parts got each verdict."""
+    verdicts = defaultdict[str, Counter[str]](Counter)
+    for each in (each for each in scores if each.kind == "faulty" and each.decision):
+        verdicts[each.fault][str(each.decision and each.decision.verdict)] += 1
+    return {fault: dict(verdicts[fault]) for fault in natsorted(verdicts)}

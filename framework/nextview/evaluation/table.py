@@ -1,6 +1,6 @@
 """The table of figures, as text, for the page and the terminal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nextview.evaluation.statistics import MEASURES, Measure
@@ -39,6 +39,16 @@ def figures(report: Mapping[str, Any]) -> Iterator[tuple[str, list[Cell]]]:
                     for e in errors
                 ],
             )
+    if report["inspection"]:
+        for fault in methods[0]["faults"]:
+            counts = [method["faults"][fault] for method in methods]
+            yield f"Caught: {fault}", [(f"{each.get('fail', 0)} of {sum(each.values())}", "") for each in counts]
+    else:
+        yield from _of_beliefs(methods)
+    yield "Getting ready, once", [(f"{method['prepare_s']:.1f} s", "") for method in methods]
+
+
+def _of_beliefs(methods: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, list[Cell]]]:
     yield (
         "Calibration error",
         [("-" if (error := m["calibration"]["error"]) is None else f"{error:.3f}", "") for m in methods],
@@ -47,7 +57,6 @@ def figures(report: Mapping[str, Any]) -> Iterator[tuple[str, list[Cell]]]:
         "Sum of the diagonal, of taught objects",
         [(f"{m['confusion']['diagonal_sum']:.2f}", f"of {m['confusion']['objects']}") for m in methods],
     )
-    yield "Getting ready, once", [(f"{method['prepare_s']:.1f} s", "") for method in methods]
 
 
 def differences(report: Mapping[str, Any]) -> Iterator[tuple[str, list[tuple[Cell, Cell | None, int]]]]:

@@ -7,7 +7,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import attrs
 import cattrs
@@ -35,8 +35,17 @@ class Photo:
 
 
 @attrs.frozen
+class Mark:
+    """A place on an object that inspection is to ignore, or that must be as taught."""
+
+    rule: Literal["ignore", "require"]
+    angle_deg: float  # of the photo that it is drawn on
+    box: tuple[float, float, float, float]  # left, top, right and bottom, as fractions of that photo
+
+
+@attrs.frozen
 class Entry:
-    """One object in one resting pose."""
+    """One good sample of an object, in one resting pose."""
 
     id: str = attrs.field(validator=attrs.validators.matches_re("[0-9a-f]+"))
     name: str
@@ -46,6 +55,8 @@ class Entry:
     surface: str | None = None  # a mesh or a point cloud, in metres
     roi: tuple[float, float, float, float] | None = None  # left, top, right, bottom as fractions: where the object is
     unreadable: tuple[str, ...] = ()  # files that are left out of the fields above; never stored
+    sample: int = 0  # counts the entries that share a name and a resting pose; they share a yaw 0 too
+    marks: tuple[Mark, ...] = ()  # the only field that may change
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -68,7 +79,14 @@ _converter.register_unstructure_hook(
     Photo, cattrs.gen.make_dict_unstructure_fn(Photo, _converter, _cattrs_omit_if_default=True)
 )
 _converter.register_unstructure_hook(
-    Entry, cattrs.gen.make_dict_unstructure_fn(Entry, _converter, unreadable=cattrs.override(omit=True))
+    Entry,
+    cattrs.gen.make_dict_unstructure_fn(
+        Entry,
+        _converter,
+        unreadable=cattrs.override(omit=True),
+        sample=cattrs.override(omit_if_default=True),
+        marks=cattrs.override(omit_if_default=True),
+    ),
 )
 
 
@@ -106,7 +124,7 @@ def read_index(library: Path) -> tuple[Entry, ...] | None:
 
 
 def in_order(entries: Iterable[Entry]) -> tuple[Entry, ...]:
-    return tuple(natsorted(entries, lambda entry: (entry.name, entry.resting_pose or "")))
+    return tuple(natsorted(entries, lambda entry: (entry.name, entry.resting_pose or "", entry.sample)))
 
 
 def write_index(library: Path, entries: Iterable[Entry]) -> None:

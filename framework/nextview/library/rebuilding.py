@@ -40,7 +40,7 @@ def rebuild(path: str | Path) -> list[str]:
         notes += [
             f"{entry.name!r} is left out, as its folder is gone" for entry in listed.values() if entry.id not in stored
         ]
-        entries: dict[tuple[str, str | None], Entry] = {}
+        entries: dict[tuple[str, str | None, int], Entry] = {}
         # Of two with one name, the listed one keeps it, or else the newer.
         for each in sorted(stored, key=lambda each: (each not in listed, -index.folder_of(path, each).stat().st_mtime)):
             folder = index.folder_of(path, each)
@@ -48,10 +48,10 @@ def rebuild(path: str | Path) -> list[str]:
                 if not (entry := _unnamed(folder)).files:
                     continue
                 notes.append(f"{folder} does not tell its name, so it is listed as {entry.name!r}")
-            if (entry.name, entry.resting_pose) in entries:
+            if (entry.name, entry.resting_pose, entry.sample) in entries:
                 name, entry = entry.name, attrs.evolve(entry, name=f"{entry.name[: MAX_NAME - 9]} ({each[:6]})")
                 notes.append(f"{name!r} is stored twice, so one is listed as {entry.name!r}; forget either")
-            entries[entry.name, entry.resting_pose] = entry
+            entries[entry.name, entry.resting_pose, entry.sample] = entry
         index.write_index(path, entries.values())
     with Library.changing(path):  # which settles the marks, and writes each folder's record
         return notes

@@ -95,6 +95,18 @@ def find_sources(paths: Iterable[str | Path]) -> list[Source]:
     ]
 
 
+def find_samples(paths: Iterable[str | Path]) -> list[Source]:
+    """As `find_sources`, but each photo that is named by itself is one sample."""
+    samples = []
+    for path in (Path(path).expanduser() for path in paths):
+        alone = path.is_file() and not is_video(path) and path.suffix.lower() not in SUFFIXES
+        if alone and path.name.lower().endswith(file_names.MASK):
+            continue
+        photo = alone and file_names.photos_among([path])
+        samples += [Source(path.stem[:MAX_NAME], {0.0: path})] if photo else find_sources([path])
+    return samples
+
+
 def _name(folder: Path) -> str:
     return folder.resolve().name if folder.name in ("", "..") else folder.name
 

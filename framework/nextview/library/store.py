@@ -27,6 +27,7 @@ from nextview.base.errors import NextviewError
 from nextview.base.images import encode_image, read_image
 from nextview.library import index, pending
 from nextview.library.index import Entry as Entry
+from nextview.library.index import Mark as Mark
 from nextview.library.index import Photo as Photo
 from nextview.library.leases import Lease
 
@@ -57,7 +58,12 @@ class Library:
     @functools.cached_property
     def revision(self) -> str:
         """Differs whenever the entries differ."""
-        return _digest([entry.key for entry in self.entries])
+        return _digest([(entry.key, entry.marks) if entry.marks else entry.key for entry in self.entries])
+
+    def samples(self, name: str, resting_pose: str | None = None) -> tuple[Entry, ...]:
+        """The entries of one object in one resting pose. Spins come before single photos, and otherwise by age."""
+        alike = (entry for entry in self.entries if (entry.name, entry.resting_pose) == (name, resting_pose))
+        return tuple(sorted(alike, key=lambda entry: (len(entry.photos) < 2, entry.sample)))
 
     def folder(self, entry: Entry) -> Path:
         return index.folder_of(self.path, entry.id)
@@ -113,7 +119,7 @@ class Library:
                 for entry_id in {entry.id for entry in before} - {entry.id for entry in change.entries}:
                     pending.mark(path, entry_id, "forgetting")
                 index.write_index(path, change.entries)
-                _record(path, change.entries)
+                _record(path, change.entries, before)
             finally:
                 _sweep(path)
 
@@ -175,12 +181,13 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
 
 
-def _record(path: Path, entries: Iterable[Entry]) -> None:
-    """Give each folder that lacks it its line of the index, from which the index can be rebuilt."""
+def _record(path: Path, entries: Iterable[Entry], before: Iterable[Entry]) -> None:
+    """Give each folder its line of the index, from which the index can be rebuilt."""
+    marks = {entry.id: entry.marks for entry in before}
     for entry in entries:
         record = index.folder_of(path, entry.id) / index.RECORD
         with contextlib.suppress(OSError):  # the folder is gone, or the disk is full
-            if not record.exists():
+            if not record.exists() or marks.get(entry.id, entry.marks) != entry.marks:
                 with index.replacing(record) as file:
                     file.write(index.record_of(entry))
 

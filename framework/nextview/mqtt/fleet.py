@@ -33,7 +33,7 @@ class KnownRig:
     devices: dict[str, Health] = attrs.Factory(dict)
     beliefs: deque[RunBelief] = attrs.Factory(lambda: deque(maxlen=_KEPT_BELIEFS))  # the latest run's, view by view
     runs: list[Done] = attrs.Factory(list)  # oldest first, each once
-    images: dict[str, bytes] = attrs.Factory(dict)  # "frame", "live", "match", or an entry's id
+    images: dict[str, bytes] = attrs.Factory(dict)  # "frame", "live", "match", "findings", or an entry's id
 
     @property
     def tracks(self) -> list[RunBelief]:
@@ -68,7 +68,7 @@ class KnownRig:
                 self.info = value
             case topics.LIBRARY:
                 self.library = value
-                wanted = {"frame", "live", "match", *(entry.id for entry in value.entries)}
+                wanted = {"frame", "live", "match", "findings", *(entry.id for entry in value.entries)}
                 self.images = {key: image for key, image in self.images.items() if key in wanted}
             case topics.DEVICE:
                 self.devices[message.key] = value
@@ -78,7 +78,7 @@ class KnownRig:
                 self._finish(value)
             case topics.HISTORY:
                 self._finish(*value.runs)
-            case topics.FRAME | topics.LIVE | topics.MATCH | topics.THUMBNAIL:
+            case topics.FRAME | topics.LIVE | topics.MATCH | topics.FINDINGS | topics.THUMBNAIL:
                 self.images[message.key] = value
 
 
@@ -110,7 +110,7 @@ class Fleet:
         topic = message.topic
         if topic is topics.STATUS and not message.payload:  # a retired rig
             self.rigs.pop(message.rig, None)
-        if topic is None or (not message.payload and topic is not topics.MATCH):
+        if topic is None or (not message.payload and topic not in (topics.MATCH, topics.FINDINGS)):
             return None
         if message.rig not in self.rigs and len(self.rigs) >= MAX_RIGS:
             return None

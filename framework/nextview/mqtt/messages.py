@@ -6,12 +6,12 @@ import attrs
 
 from nextview.base.errors import NextviewError
 from nextview.base.settings import setting
-from nextview.core.messages import BeliefReport, Decision, Request
+from nextview.core.messages import BeliefReport, Decision, InspectionRequest, Request
 
 MAX_THUMBNAILS = 50
 
 RequestId = str | int | None
-Job = Literal["identify", "teach", "forget", "unlock"]
+Job = Literal["identify", "inspect", "teach", "forget", "mark", "unlock"]
 Matrix = tuple[tuple[float, ...], ...]
 
 _RUN = "Names the run. Unique, so a message that is delivered twice can be recognised."
@@ -42,6 +42,25 @@ class Identify(Request):
 
 
 @attrs.frozen(kw_only=True)
+class Inspect(InspectionRequest):
+    """Terms that are left out come from the config's [identify]."""
+
+    id: RequestId = setting(None, doc=attrs.fields(Command).id.metadata["doc"])
+
+
+@attrs.frozen(kw_only=True)
+class MarkPlace(Command):
+    name: str = setting(doc="The object's name.")
+    pose: str | None = setting(None, doc="Its resting pose, if that has a name.")
+    rule: Literal["ignore", "require"] = setting("ignore", doc="`require` holds a place to how it was first taught.")
+    angle_deg: float = setting(0.0, doc="The taught photo that the box is in, such as a finding's `taught_deg`.")
+    box: tuple[float, float, float, float] | None = setting(
+        None, doc="Left, top, right and bottom, as fractions of that photo. Left out, no mark is added."
+    )
+    clear: bool = setting(False, doc="Remove the object's earlier marks.")
+
+
+@attrs.frozen(kw_only=True)
 class Forget(Command):
     name: str = setting(doc="The object's name.")
     pose: str | None = setting(None, doc="Only this resting pose; empty text for the one that has no name.")
@@ -52,6 +71,7 @@ class Teach(Command):
     name: str = setting(doc="The object's name.")
     pose: str | None = setting(None, doc="The name of one resting pose, for an object that can lie in several ways.")
     replace: bool = setting(False, doc="Overwrite the object if the library has it.")
+    add: bool = setting(False, doc="Take it as one more good sample of the object, which may be new.")
     reference_yaw_deg: float = setting(
         0.0, doc="How far into the spin the object shows the side that becomes its yaw 0.", low=-360, high=360
     )
@@ -101,7 +121,9 @@ class Done:
     run: str = setting(doc=_RUN)
     job: Job = setting(doc="The request's verb.")
     time: str = setting(doc=_TIME)
-    decisions: tuple[RunDecision, ...] = setting((), doc="For `identify`, one for each object found.")
+    decisions: tuple[RunDecision, ...] = setting(
+        (), doc="For `identify`, one for each object found; for `inspect`, one."
+    )
     error: str | None = setting(None, doc="Why the run failed or was cut short; left out if it was not.")
     notes: tuple[str, ...] = setting((), doc="For `teach`, advice on the new object.")
     recording: str | None = setting(None, doc="The folder's name, if the run was recorded.")
@@ -131,7 +153,9 @@ class RigState:
     tracks: tuple[RunBelief, ...] = setting((), doc="The present run's latest belief for each track.")
     prompt: Prompt | None = setting(None, doc="What the rig is waiting for a person to do.")
     fault: str | None = setting(None, doc="What is wrong.")
-    showing: str | None = setting(None, doc="Between runs: the last `identify`, while its scene is unchanged.")
+    showing: str | None = setting(
+        None, doc="Between runs: the last `identify` or `inspect`, while its scene is unchanged."
+    )
 
 
 @attrs.frozen
@@ -162,6 +186,8 @@ class Listed:
     resting_pose: str | None = setting(doc="The resting pose's name.")
     photos: int = setting(doc="How many photos it was taught from.")
     surface: bool = setting(doc="Whether it has a mesh or a point cloud.")
+    sample: int = setting(0, doc="Counts the entries that share a name and a resting pose.")
+    marks: int = setting(0, doc="How many places on it are marked for inspection.")
 
 
 @attrs.frozen

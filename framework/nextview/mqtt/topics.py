@@ -65,11 +65,17 @@ LIBRARY = Topic("library", m.Listing, "The library's entries, with advice on the
 DEVICE = Topic("device/NAME", m.Health, "The health of `camera`, `positioner` and `perception`.", retained=True)
 BELIEF = Topic("belief", m.RunBelief, "One for each open track, after each view.")
 DECISION = Topic("decision", m.RunDecision, "Never retained, so that nobody acts on the last part's answer.", 1)
-DONE = Topic("done", m.Done, "One for each accepted `identify`, `teach`, `forget` and `unlock`.", 1)
+DONE = Topic("done", m.Done, "One for each accepted `identify`, `inspect`, `teach`, `forget`, `mark` and `unlock`.", 1)
 HISTORY = Topic("history", m.History, "Earlier runs, for a display that joins late. Do not act on it.", retained=True)
 FRAME = Topic("image/frame", bytes, "The latest view's frame. A belief's overlay belongs on it.", retained=True)
 LIVE = Topic("image/live", bytes, "What a real camera sees between runs, at least once a second.")
 MATCH = Topic("image/match", bytes, "The taught photo that the latest view matches; empty if none.", retained=True)
+FINDINGS = Topic(
+    "image/findings",
+    bytes,
+    "The last inspection's findings, boxed beside the taught views; empty if none.",
+    retained=True,
+)
 THUMBNAIL = Topic(
     "image/entry/ID",
     bytes,
@@ -83,9 +89,11 @@ def _request(verb: str, payload: type[T], doc: str) -> Topic[T]:
 
 
 IDENTIFY = _request("identify", m.Identify, "Start a run.")
+INSPECT = _request("inspect", m.Inspect, "Start a run that checks the part on every side, and gives a verdict.")
 STOP = _request("stop", m.Command, "Halt the positioner, and end the present run with an error. Any payload does.")
 TEACH = _request("teach", m.Teach, "Spin the object that is on the rig, and add it to the library.")
 FORGET = _request("forget", m.Forget, "Remove an object. The response comes when it is gone.")
+MARK = _request("mark", m.MarkPlace, "Mark a place on an object for inspection. The response comes when it is stored.")
 CONFIRM = _request("confirm", m.Confirm, "Say that what the state's prompt asks for is done.")
 UNLOCK = _request("unlock", m.Command, "Clear the controller's alarm, and home the table if it has a switch.")
 PING = _request("ping", m.Ping, "Only answer. A daemon sends it to learn whether its name is in use.")

@@ -13,10 +13,9 @@ from nextview.base.arrays import Image
 from nextview.base.errors import Refused
 from nextview.core.messages import BeliefReport, Decision, Request
 from nextview.core.views import Frame, Setup, View, Viewpoint
-from nextview.pipeline.joint_search import JointSearch
 from nextview.pipeline.presentation import ended
-from nextview.pipeline.recogniser import Recogniser
-from nextview.pipeline.search import Search, Step
+from nextview.pipeline.recogniser import AnySearch, Recogniser
+from nextview.pipeline.search import Step
 from nextview.rig import Recorded, Rig
 
 
@@ -35,7 +34,7 @@ class InThread:
     """Perception in a thread of this process."""
 
     recogniser: Recogniser
-    _search: Search | JointSearch = attrs.field(init=False)
+    _search: AnySearch = attrs.field(init=False)
 
     async def begin(self, setup: Setup, request: Request) -> Step:
         self._search = self.recogniser.search(setup, request)

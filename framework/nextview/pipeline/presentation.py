@@ -42,7 +42,8 @@ async def ended(
         return decision
     place = rig.resting_place()
     async with _meanwhile(rig.move(place) if place else asyncio.sleep(0)) as resting:
-        if rig.live and decision.outcome in ("unknown", "undecided") and len(views) >= _LEAST_WITNESSES:
+        nameless = decision.outcome in ("unknown", "undecided") and not decision.findings  # a fault explains that
+        if rig.live and nameless and len(views) >= _LEAST_WITNESSES:
             await _suspect_the_table(views[:_MOST_WITNESSES], look_again)
         if decision.outcome != "empty" and setup.world_from_camera is not None:
             decision = attrs.evolve(decision, offset_m=await asyncio.to_thread(offset_m, setup, views))

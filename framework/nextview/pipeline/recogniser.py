@@ -3,19 +3,24 @@
 import functools
 from collections.abc import Iterable
 
+import attrs
+
 from nextview.base.errors import NextviewError
 from nextview.base.logs import get_logger
 from nextview.core.contracts import Advice
-from nextview.core.messages import Request
+from nextview.core.messages import InspectionRequest, Request
 from nextview.core.views import Setup
 from nextview.library.damage import Damage
 from nextview.library.store import Entry, Library
 from nextview.pipeline.coverage import Coverage, Unseen
+from nextview.pipeline.inspection import Inspection
 from nextview.pipeline.joint_search import JointSearch
 from nextview.pipeline.search import Search
 from nextview.pipeline.stages import Stages
 from nextview.plugin.method import MethodChoice
 from nextview.plugin.registry import Registry
+
+AnySearch = Search | JointSearch | Inspection
 
 
 class Recogniser(Stages):
@@ -33,7 +38,7 @@ class Recogniser(Stages):
         registry: Registry | None = None,
         ready: bool = True,
     ) -> None:
-        choice = MethodChoice(method) if isinstance(method, str) else method
+        self._choice = choice = MethodChoice(method) if isinstance(method, str) else method
         registry = registry or Registry.installed()
         self.damage = Damage.of(library)
         self.library = library = self.damage.rest
@@ -73,7 +78,23 @@ class Recogniser(Stages):
         beside = any(not entry.surface for entry in entries) and self._for_photos
         return super().advise(entries) + (beside.advise(entries) if beside else [])
 
-    def search(self, setup: Setup, request: Request) -> Search | JointSearch:
+    @functools.cached_property
+    def for_inspecting(self) -> Stages:
+        """The variant for photos, over every object that has them."""
+        if self.method.sensor == "colour":
+            return self
+        library, registry = self.library, self.context.registry
+        if not (entries := tuple(entry for entry in library.entries if entry.photos)):
+            raise NextviewError(f"inspection needs objects taught from photos; {library.path} has none")
+        choice = self._choice.by_sensor(registry).get("colour", self._choice)
+        return Stages(attrs.evolve(library, entries=entries), choice, "colour", registry, self.context.for_runs)
+
+    def search(self, setup: Setup, request: Request) -> AnySearch:
+        if isinstance(request, InspectionRequest):
+            request.check_objects(self.damage.library.names)
+            stages = self.for_inspecting
+            whole = not self.damage and len(stages.context.library.entries) == len(self.library.entries)
+            return Inspection(stages, setup, request, None if whole else "has no readable photos")
         if self.method.sensor == "depth" and not setup.has_depth:
             raise NextviewError(f"objects taught from meshes need depth frames, with method {self.method.name!r}")
         request.check_objects(self.damage.library.names)

@@ -25,7 +25,7 @@ from nextview.core.contracts import (
 )
 from nextview.core.messages import BeliefReport, Decision, Request
 from nextview.core.views import Frame, Setup, Sighting, Viewpoint
-from nextview.pipeline import reports
+from nextview.pipeline import reports, sides
 from nextview.plugin import checks
 from nextview.plugin.context import call
 from nextview.plugin.registry import Kind
@@ -102,6 +102,10 @@ class Search:
         if last or not state.allowed.any():
             raise NextviewError("the positioner refused every viewpoint that was tried")
         return Step(self._nearest())
+
+    def conclude(self) -> Step:
+        """Decide every track on the views so far."""
+        return self._step([], True)
 
     def draw(self) -> list[Image]:
         """The likelihood's pictures of the run so far; none if it cannot draw."""
@@ -220,7 +224,12 @@ class Search:
             estimate = self._estimate(track, verdict) if posed else Estimate()
             decision = reports.decision(track, verdict, estimate, state.request, self.library)
         track.state = "of interest" if decision.of_interest else "other"
-        self._decisions[track.id] = decision
+        self._decisions[track.id] = attrs.evolve(decision, seen=self._seen(track, decision))
+
+    def _seen(self, track: Track, decision: Decision) -> float | None:
+        angles_deg = [each.angle_deg for each in self.state.visited if each.angle_deg is not None]
+        part = sides.part_of(track.belief, self.library, decision.object) if decision.object else None
+        return sides.share_seen(sides.of(part), angles_deg) if angles_deg else None
 
     def _withheld(self, track: Track, hypothesis: int | None) -> str | None:
         """Why the answer `unknown` cannot be given."""

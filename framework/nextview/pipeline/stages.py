@@ -4,12 +4,14 @@ import functools
 from collections.abc import Iterable
 
 from nextview.base.arrays import Bools
-from nextview.base.errors import PluginError
+from nextview.base.errors import NextviewError, PluginError
 from nextview.base.logs import get_logger
 from nextview.core.contracts import (
     Advice,
     Advising,
     Anticipating,
+    Gauging,
+    Inspector,
     Likelihood,
     Masking,
     Planner,
@@ -23,7 +25,7 @@ from nextview.pipeline.observation_model import Judge, LearntModel
 from nextview.pipeline.search import Search
 from nextview.plugin.context import Context, call, code_digest
 from nextview.plugin.method import MethodChoice
-from nextview.plugin.registry import Kind, Registry
+from nextview.plugin.registry import Kind, Plugin, Registry
 
 _SEEING: tuple[Kind, ...] = ("tracker", "likelihood")
 _CONTRACTS: dict[Kind, type] = {"tracker": Tracker, "likelihood": Likelihood, "planner": Planner, "refiner": Refiner}
@@ -34,7 +36,7 @@ class Stages:
 
     def __init__(self, library: Library, choice: MethodChoice, sensor: str, registry: Registry, ready: bool) -> None:
         self.method, parts = choice.resolve(registry, sensor)
-        matcher = parts.pop("matcher", None)
+        matcher, self._inspector = parts.pop("matcher", None), parts.pop("inspector", None)
         self.context = Context(library, registry, choice.changes.get("extractor", {}), choice.folder, ready, matcher)
         self.plugins = {kind: plugin for kind, (plugin, _) in parts.items()}
         built = {kind: plugin.build(settings, self.context) for kind, (plugin, settings) in parts.items()}
@@ -68,6 +70,23 @@ class Stages:
     def learnt_model(self) -> LearntModel:
         """Learnt at the start for a planner that has `needs_observation_model`, and otherwise when first asked for."""
         return self._learn()
+
+    @functools.cached_property
+    def inspector(self) -> tuple[Plugin, Inspector]:
+        """Built for the first inspection, so that a rig which only identifies pays nothing."""
+        if self._inspector is None:
+            raise NextviewError(f"method {self.method.name!r} has no inspector; choose one with inspector.name")
+        plugin, settings = self._inspector
+        if not isinstance(built := plugin.build(settings, self.context), Inspector):
+            raise PluginError(f"{plugin} lacks a method of the Inspector protocol")
+        return plugin, built
+
+    def smallest_fault_px(self, samples: tuple[Entry, ...]) -> float | None:
+        """None if the inspector does not say, or would find no mark."""
+        plugin, inspector = self.inspector
+        if not isinstance(inspector, Gauging):
+            return None
+        return call(plugin, lambda: (width := inspector.smallest_fault_px(samples)) and round(float(width), 1))
 
     def advise(self, entries: Iterable[Entry]) -> list[Advice]:
         """What the likelihood has to say about those of the entries that it has, whole."""

@@ -19,8 +19,9 @@ from nextview.library.damage import vouch_for
 from nextview.library.file_names import mask_beside
 from nextview.library.index import SURFACE
 from nextview.library.rebuilding import unlisted
-from nextview.library.sources import Source, checked_name, find_sources
+from nextview.library.sources import Source, checked_name, find_samples, find_sources
 from nextview.library.store import Arrays, Change, Entry, Library, Photo
+from nextview.pipeline import samples
 from nextview.pipeline.recogniser import Recogniser
 from nextview.vision.turning.spins import with_angles
 
@@ -41,51 +42,70 @@ def teach(
     units: str | None = None,
     replace: bool = False,
     roi: Sequence[float] | None = None,
+    add: bool = False,
 ) -> Taught:
     """Add the objects found under `paths`: all of them, or on any error none.
 
     `name` names a single object. `resting_pose` adds another way that an object may lie. The photo taken at
     `reference_yaw_deg` becomes the object's yaw 0. `units` is that of mesh and cloud files, where their size does
     not tell it. `roi` is the part of the photos that the object stays in: left, top, right and bottom, as fractions.
+    With `add`, each spin, video or single photo is one more good sample of the object `name`, which may be new.
     """
-    sources = find_sources(path for path in paths if not isinstance(path, Source))
+    if add and (name is None or replace):
+        raise NextviewError("--add needs --name, and does not go with --replace")
+    sources = (find_samples if add else find_sources)(path for path in paths if not isinstance(path, Source))
     sources += [path for path in paths if isinstance(path, Source)]
     if not sources:
         raise NextviewError("there is nothing to teach; name a folder of photos, a video or a mesh")
     if name is not None:
-        if len(sources) > 1:
+        if len(sources) > 1 and not add:
             raise NextviewError(f"one name was given for {len(sources)} objects")
-        sources = [attrs.evolve(sources[0], name=name)]
+        sources = [attrs.evolve(source, name=name) for source in sources]
     sources = [
         attrs.evolve(source, resting_pose=source.resting_pose or resting_pose, roi=source.roi or roi)
         for source in sources
     ]
-    _superseded(Library.open(library, missing_ok=True).entries, sources, replace)
+    if add and not all(source.photos or source.video for source in sources):
+        raise NextviewError("--add takes photos and videos, and no meshes")
+    _superseded(Library.open(library, missing_ok=True).entries, [] if add else sources, replace)
     heavy = any(source.surface is not None or source.frames or source.video for source in sources)
     check = functools.partial(_checked, units, reference_yaw_deg)
     checked = parallel_map(check, sources, "Checking", worth=12 if heavy else 200)
     sources, notes = [each.source for each in checked], [note for each in checked for note in each.notes]
     with Library.changing(library) as change:
-        for entry in _superseded(change.entries, sources, replace):
+        for entry in _superseded(change.entries, [] if add else sources, replace):
             change.entries.remove(entry)
-        added = [_store(change, source, reference_yaw_deg) for source in progress(sources, "Storing")]
+        added = []
+        for source in progress(sources, "Storing"):
+            if earlier := add and change.library.samples(source.name, source.resting_pose):
+                zero_deg, note = samples.zero_deg(change.library, earlier, source)
+                notes += [Advice((source.name,), note)] if note else []
+                sample = max(entry.sample for entry in earlier) + 1
+                added.append(_store(change, attrs.evolve(source, surface=None), zero_deg, sample))
+            else:
+                added.append(_store(change, source, reference_yaw_deg))
         # Learning can fail too, so it comes before the change is made, and before anything is replaced.
         changed = change.library
         for entry, each in zip(added, checked, strict=True):
             vouch_for(changed, entry)
-            if each.shape:
+            if each.shape and entry.surface:
                 geometry.Shape.of(changed, entry, each.shape)
-        notes += advise(changed, added)
+        notes += advise(changed, added, gauge=add)
     taught = Library.open(library)
     if note := unlisted(taught):
         notes.append(Advice((), note))
     return Taught(taught, tuple(added), tuple(notes))
 
 
-def advise(library: Library, entries: Sequence[Entry]) -> Iterable[Advice]:
-    """What the default method has to say about some entries. Building it also fills its cache for the first run."""
+def advise(library: Library, entries: Sequence[Entry], gauge: bool = False) -> Iterable[Advice]:
+    """What the default method has to say about some entries. Building it also fills its cache for the first run.
+
+    With `gauge`, the same goes for its inspector.
+    """
     recogniser = Recogniser(library, has_depth=any(entry.surface for entry in entries), ready=False)
     damage, advice = recogniser.damage, recogniser.advise(entries)
+    if gauge:
+        advice.append(Advice((entries[0].name,), samples.describe_gauge(recogniser, entries[0])))
     return [Advice(tuple(entry.name for entry in damage.entries), str(damage)), *advice] if damage else advice
 
 
@@ -117,7 +137,7 @@ def _superseded(entries: Iterable[Entry], sources: Iterable[Source], replace: bo
     if clashes and not replace:
         raise NextviewError(
             f"{clashes[0].name!r} is already in the library; overwrite it with --replace, "
-            "or add another resting pose with --pose"
+            "add a good sample with --add, or add another resting pose with --pose"
         )
     return clashes
 
@@ -158,7 +178,7 @@ def _checked(units: str | None, reference_yaw_deg: float, source: Source) -> _Ch
     return _Checked(attrs.evolve(source, surface=surface, frames={}), shape, advice)
 
 
-def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:
+def _store(change: Change, source: Source, reference_yaw_deg: float, sample: int = 0) -> Entry:
     files: dict[str, Path | bytes] = {}
 
     def keep(stem: str, photo: Path | bytes) -> str:
@@ -175,6 +195,5 @@ def _store(change: Change, source: Source, reference_yaw_deg: float) -> Entry:
     surface = None
     if isinstance(source.surface, Surface):
         files[surface := SURFACE] = source.surface.encode()
-    return change.add(
-        Entry("0", source.name, source.resting_pose, tuple(photos), empty_table, surface, source.roi), files
-    )
+    entry = Entry("0", source.name, source.resting_pose, tuple(photos), empty_table, surface, source.roi, sample=sample)
+    return change.add(entry, files)

@@ -1,5 +1,6 @@
 """Checks what a plugin returns. A breach of its contract becomes one line that names `who` and the cause."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from nextview.base.arrays import Floats, Image
 from nextview.base.errors import PluginError
 from nextview.core.belief import EMPTY, UNKNOWN, Belief, Hypotheses
-from nextview.core.contracts import Decide, Estimate, Move, ObservationModel, State
+from nextview.core.contracts import Decide, Doubt, Estimate, Examination, Move, ObservationModel, State
 from nextview.core.features import MAX_BINARY_BYTES, Cells, Keypoints
 from nextview.core.matches import Match
-from nextview.core.messages import Overlay
+from nextview.core.messages import Finding, Overlay
 from nextview.core.views import Frame, Layout, Region, Viewpoint
 
 T = TypeVar("T")
@@ -129,11 +130,7 @@ def match(who: object, value: object, gives: type[M], entries: int) -> M:
     if found.shows_deg is not None:
         _number(who, "shows_deg", found.shows_deg)
     if found.box is not None:
-        box = array(who, "a match's box", np.asarray(found.box), 4)
-        if np.abs(box).min() > 1 and np.abs(box).max() > _LONGEST_FRAME:
-            raise PluginError(f"{who} returned a box in pixels; give fractions of the frame's width and height")
-        if (box[2:] <= box[:2]).any():
-            raise PluginError(f"{who} returned a box with no area; give its left, top, right and bottom")
+        _box(who, "a match's box", found.box)
     if found.world_from_object is not None:
         array(who, "world_from_object", found.world_from_object, 4, 4)
     if found.parts is not None or found.agreement is not None:
@@ -214,6 +211,53 @@ def estimate(who: object, value: object) -> Estimate:
     if found.world_from_object is not None:
         array(who, "world_from_object", found.world_from_object, 4, 4)
     return found
+
+
+def examination(who: object, value: object, views: Sequence[float]) -> Examination:
+    """With plain numbers in place of NumPy's, since its findings are published."""
+    found = instance(who, value, Examination)
+    clear = array(who, "clear", np.asarray(found.clear), len(views), of="booleans")
+    for name in ("yaw_deg", "confidence"):
+        if (number := getattr(found, name)) is not None:
+            _number(who, name, number)
+    if not isinstance(found.unsure, str | None):
+        raise PluginError(f"{who} returned its reason as {type(found.unsure).__name__}, not as text")
+    for doubt in found.doubts:
+        _number(who, "best_deg", instance(who, doubt, Doubt).best_deg)
+    return attrs.evolve(
+        found,
+        clear=tuple(clear.tolist()),
+        findings=tuple(_finding(who, each, views) for each in found.findings),
+        doubts=tuple(Doubt(_finding(who, each.finding, views), each.best_deg) for each in found.doubts),
+    )
+
+
+def _finding(who: object, value: object, views: Sequence[float]) -> Finding:
+    found = instance(who, value, Finding)
+    if found.view not in views:
+        raise PluginError(f"{who} returned a finding in view {found.view!r}; give the label of a sighting's viewpoint")
+    _number(who, "a finding's strength", found.strength)
+    if found.taught_deg is not None:
+        _number(who, "taught_deg", found.taught_deg)
+    return Finding(
+        views[views.index(found.view)],
+        _box(who, "a finding's box", found.box),
+        instance(who, found.kind, str),
+        round(float(found.strength), 2),
+        found.entry and instance(who, found.entry, str),
+        None if found.taught_deg is None else float(found.taught_deg),
+        None if found.taught_box is None else _box(who, "taught_box", found.taught_box),
+    )
+
+
+def _box(who: object, what: str, value: object) -> tuple[float, float, float, float]:
+    box = array(who, what, np.asarray(value), 4)
+    if np.abs(box).min() > 1 and np.abs(box).max() > _LONGEST_FRAME:
+        raise PluginError(f"{who} returned a box in pixels; give fractions of the frame's width and height")
+    if (box[2:] <= box[:2]).any():
+        raise PluginError(f"{who} returned a box with no area; give its left, top, right and bottom")
+    left, top, right, bottom = box.astype(np.float64).round(4).tolist()
+    return left, top, right, bottom
 
 
 def _number(who: object, what: str, value: Any, of: str = "numbers") -> None:

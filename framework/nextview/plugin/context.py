@@ -122,11 +122,16 @@ class Context:
         found: T = self._shared[key]
         return found
 
-    def features(self, extractor: str, needs: type[T]) -> Features[T]:
-        """The named extractor, which must give features of the class `needs`."""
+    def features(self, extractor: str, needs: type[T], **changes: Any) -> Features[T]:
+        """The named extractor, which must give features of the class `needs`.
+
+        `changes` override its settings for this caller alone. Those that it does not have are left out.
+        """
         plugin = self.registry.plugin("extractor", extractor)
-        settings = plugin.configure(self._extractor_settings.get(extractor, {}), self._folder, f"extractor.{extractor}")
-        built = self.shared(("extractor", extractor), lambda: plugin.build(settings, self))
+        changes = {name: changes[name] for name in attrs.fields_dict(plugin.settings_class()) if name in changes}
+        values = {**self._extractor_settings.get(extractor, {}), **changes}
+        settings = plugin.configure(values, self._folder, f"extractor.{extractor}")
+        built = self.shared(("extractor", extractor, repr(changes)), lambda: plugin.build(settings, self))
         if not isinstance(built, Extractor) or not isinstance(built.gives, type) or not attrs.has(built.gives):
             raise PluginError(f"{plugin} is not an Extractor: it needs `extract`, and an attrs class as `gives`")
         gives: type = built.gives

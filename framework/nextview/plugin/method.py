@@ -12,7 +12,7 @@ from nextview.base.errors import NextviewError
 from nextview.base.settings import unknown_name
 from nextview.plugin.registry import Kind, Method, Plugin, Registry
 
-PARTS: tuple[Kind, ...] = ("tracker", "likelihood", "planner", "refiner", "matcher")
+PARTS: tuple[Kind, ...] = ("tracker", "likelihood", "planner", "refiner", "matcher", "inspector")
 SENSORS = "colour", "depth"
 _BRING_A_MATCHER: tuple[Kind, ...] = ("likelihood", "tracker")
 
@@ -43,10 +43,12 @@ class MethodChoice:
     def by_sensor(self, registry: Registry) -> dict[str, "MethodChoice"]:
         """For a library that needs both variants: a choice for each, with the settings that its own parts take.
 
-        There are none if the method has one variant, or if a swapped part other than the planner ties it to one.
+        There are none if the method has one variant, or if a swapped part that sees the scene ties it to one.
         """
         names = {kind: {"name": table["name"]} for kind in PARTS if "name" in (table := self.changes.get(kind, {}))}
-        if names.keys() - {"planner"} or any(registry.method(self.name, each).sensor != each for each in SENSORS):
+        if names.keys() - {"planner", "inspector"} or any(
+            registry.method(self.name, each).sensor != each for each in SENSORS
+        ):
             return {}
         takes = {
             sensor: {

@@ -18,7 +18,9 @@ from nextview.base.errors import NextviewError, PluginError, cause_of
 from nextview.base.logs import get_logger
 from nextview.base.settings import NoSettings, structure, unknown_name
 
-Kind = Literal["camera", "positioner", "tracker", "extractor", "matcher", "likelihood", "planner", "refiner"]
+Kind = Literal[
+    "camera", "positioner", "tracker", "extractor", "matcher", "likelihood", "planner", "refiner", "inspector"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # What the framework needs of some plugins, so that it need know none by name.
@@ -116,6 +118,7 @@ class Method:
     package: str = ""
     matcher: str | None = None  # left out, the one that its likelihood or tracker names
     yaw_tolerance_deg: float | None = None  # a yaw that may be further out is withheld, unless a request sets its own
+    inspector: str | None = None
 
     @property
     def kind(self) -> str:

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite(*(f"{__name__}.{module}" for module in ("devices"
 from nextview.testing.devices import CameraSuite, PositionerSuite  # noqa: E402
 from nextview.testing.perception import (  # noqa: E402
     ExtractorSuite,
+    InspectorSuite,
     LikelihoodSuite,
     MatcherSuite,
     PlannerSuite,
@@ -21,6 +22,7 @@ from nextview.testing.simulated import Run, SimRig  # noqa: E402
 __all__ = [
     "CameraSuite",
     "ExtractorSuite",
+    "InspectorSuite",
     "LikelihoodSuite",
     "MatcherSuite",
     "PlannerSuite",

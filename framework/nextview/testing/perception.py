@@ -1,4 +1,4 @@
-"""What every tracker, extractor, matcher, likelihood, planner and refiner must do. Subclass a suite, named with Test:
+"""What every plugin for perception must do. Subclass a suite, named with Test:
 
 class TestMyPlanner(PlannerSuite):
     plugin = Plugin("planner", "mine", MyPlanner, MySettings)
@@ -19,7 +19,7 @@ from nextview.base.images import read_image
 from nextview.core.belief import UNKNOWN
 from nextview.core.contracts import Decide, Move, State
 from nextview.core.matches import Match
-from nextview.core.messages import Request
+from nextview.core.messages import InspectionRequest, Request
 from nextview.core.views import Frame, Sighting, Viewpoint
 from nextview.pipeline.recogniser import Recogniser
 from nextview.plugin.context import Context, Features
@@ -33,6 +33,7 @@ _NEAR_M = 0.05
 _NEAR_OVERLAP = 0.6  # intersection over union
 _CHANGED = 15  # grey levels, well above the simulated noise
 _MATCHED_SCENES = 8
+_BLOT = 0.48, 0.59, 0.52, 0.64  # of a frame; every simulated object covers it
 
 
 def _blank(frame: Frame) -> Frame:
@@ -73,6 +74,9 @@ class _Suite:
 
 
 class _PartSuite(_Suite):
+    short: ClassVar[Request] = _SHORT
+    scene: ClassVar[dict[str, Any]] = {}  # of the episodes, and not of the teaching
+
     @pytest.fixture
     def recogniser(self, rig: SimRig, subject: Plugin) -> Recogniser:
         return rig.recogniser(subject, self.method, **self.settings)
@@ -80,7 +84,7 @@ class _PartSuite(_Suite):
     def test_a_run_does_not_depend_on_the_runs_before_it(self, rig: SimRig, recogniser: Recogniser) -> None:
         first, _, again = (
             [json.dumps(attrs.asdict(attrs.evolve(each, compute_s=0)), allow_nan=False) for each in run.decisions]
-            for run in (rig.run(recogniser, episode, _SHORT) for episode in (0, 1, 0))
+            for run in (rig.run(recogniser, episode, self.short, **self.scene) for episode in (0, 1, 0))
         )
         assert again == first, "keep a run's data in state.memory or track.memory, and seed any random numbers"
 
@@ -91,11 +95,12 @@ class _PartSuite(_Suite):
             given.append((mono := _mono(frame), _pixels(mono)))
             return mono
 
-        rig.run(recogniser, 0, _SHORT, alter=noted)
+        rig.run(recogniser, 0, self.short, alter=noted, **self.scene)
         assert all(_pixels(frame) == before for frame, before in given), "plugins share a frame; draw on a copy"
 
     def test_blank_frames_name_no_object(self, rig: SimRig, recogniser: Recogniser) -> None:
-        assert not [each.object for each in rig.run(recogniser, 0, _SHORT, alter=_blank).decisions if each.object]
+        decisions = rig.run(recogniser, 0, self.short, alter=_blank, **self.scene).decisions
+        assert not [each for each in decisions if each.object or each.verdict == "pass"]
 
 
 class TrackerSuite(_PartSuite):
@@ -261,6 +266,30 @@ class RefinerSuite(_PartSuite):
                     near.append(bool(abs(error_deg) < _NEAR_DEG))
         assert near, "it gave no yaw and no pose"
         assert np.mean(near) >= 0.5, "most of its poses are far from the truth"
+
+
+class InspectorSuite(_PartSuite):
+    kind = "inspector"
+    short = InspectionRequest(max_views=2)
+    scene: ClassVar[dict[str, Any]] = {"fixed_camera": True, "backdrop": "light", "lamp_deg": 0, "off_axis": 0.03}
+
+    def test_good_parts_pass(self, rig: SimRig, recogniser: Recogniser) -> None:
+        for episode in range(2):
+            [decision] = rig.run(recogniser, episode, InspectionRequest(), **self.scene).decisions
+            assert (decision.verdict, decision.seen) == ("pass", 1), decision.reason
+
+    def test_a_plain_blot_is_found_where_it_is(self, rig: SimRig, recogniser: Recogniser) -> None:
+        def blotted(frame: Frame) -> Frame:
+            colour = np.array(frame.colour)
+            left, top, right, bottom = np.multiply(_BLOT, colour.shape[1::-1] * 2).astype(int)
+            colour[top:bottom, left:right] = (255, 0, 255) if colour.ndim == 3 else 0
+            return attrs.evolve(frame, colour=colour)
+
+        [decision] = rig.run(recogniser, 0, InspectionRequest(), alter=blotted, **self.scene).decisions
+        assert decision.verdict == "fail", decision.reason
+        assert decision.findings, "the part failed, but not for the blot"
+        left, top, right, bottom = decision.findings[0].box
+        assert left < _BLOT[2] and right > _BLOT[0] and top < _BLOT[3] and bottom > _BLOT[1], "its box is elsewhere"
 
 
 class ExtractorSuite(_Suite):

@@ -48,12 +48,21 @@ def nextview_plugins() -> Iterator[Plugin | Method]:
         "nextview_plugins.refiners.interpolate:Interpolate",
         summary="A yaw between the hypotheses, with its uncertainty.",
     )
+    target = "nextview_plugins.inspectors.golden_sample.inspector:GoldenSample"
+    yield Plugin(
+        "inspector",
+        "golden-sample",
+        target,
+        f"{target}Settings",
+        "Compares a part with the good samples, each place by its own noise level.",
+    )
     yield Method(
         "default",
         "whole-frame",
         "appearance",
         "least-time",
         "interpolate",
+        inspector="golden-sample",
         yaw_tolerance_deg=YAW_TOLERANCE_DEG,
         summary="For photos: knows when it does not know, and plans for the least time.",
     )

@@ -42,7 +42,7 @@ def test_an_undecided_line_gives_the_guess_and_the_reason(identify, capsys):
 
 def test_a_sure_name_says_when_its_yaw_is_not(identify, capsys):
     identify(scripted(0, 0, 20, 20, 0))
-    assert "peas; confidence 1.000; yaw not sure; 4 views\n" in capsys.readouterr().out
+    assert "peas; confidence 1.000; yaw not sure; 36% seen; 4 views\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,8 @@
 """Every built-in perception plugin passes the suite that a stranger's must. The drivers' are in tests/drivers."""
 
-from nextview import MethodChoice, Registry
-from nextview.testing import ExtractorSuite, LikelihoodSuite, MatcherSuite, PlannerSuite, RefinerSuite, TrackerSuite
+from nextview import MethodChoice, Registry, testing
 
-SUITES = {
-    suite.kind: suite
-    for suite in (ExtractorSuite, LikelihoodSuite, MatcherSuite, PlannerSuite, RefinerSuite, TrackerSuite)
-}
+SUITES = {suite.kind: suite for suite in vars(testing).values() if hasattr(suite, "kind")}
 TABLE = {"scene": "table", "count": 2, "table": {"objects": 2, "width": 320, "lying": "upright"}}
 TREE = {"scenes": 2, "levels": 3}  # quick to learn
 SECOND_PAPER = {

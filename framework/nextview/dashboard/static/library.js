@@ -9,6 +9,18 @@ const SEARCH_FROM = 13;
 const NOTES = 3;
 const FIND = "Find an object";
 
+const sources = ({ photos, surface, samples, marks }) =>
+  [samples > 1 ? count(samples, "sample") : photos && count(photos, "photo"), surface && "surface"]
+    .concat(marks && count(marks, "mark"))
+    .filter(Boolean)
+    .join(", ");
+
+/** One entry for each object and resting pose, with the count of its samples. */
+function firsts(entries) {
+  const groups = Map.groupBy(entries, (entry) => JSON.stringify([entry.name, entry.resting_pose]));
+  return [...groups.values()].map((own) => ({ ...own[0], samples: own.length }));
+}
+
 function tile(entry, rig, warned, free, interest, act) {
   const name = withPose(entry.name, entry.resting_pose);
   // The address differs while the rig is away, so a picture that failed then is fetched again.
@@ -23,7 +35,7 @@ function tile(entry, rig, warned, free, interest, act) {
       h("img", { src, alt: "", loading: "lazy" }),
     ),
     h("bdi.name", { title: name }, name),
-    h("small", [entry.photos && count(entry.photos, "photo"), entry.surface && "surface"].filter(Boolean).join(", ")),
+    h("small", sources(entry)),
     interest && h("label.check", h("input", { ...wanted, "aria-label": `Look for ${name}` }), "Look for"),
     button(".forget", free, () => act.forget(entry), { "aria-label": `Forget ${name}`, title: "Forget" }, "×"),
   );
@@ -43,7 +55,7 @@ function advice(notes) {
 
 /** `interest` is null on a turntable, where every object is of interest. */
 export const library = remembered((listing, name, online, free, search, interest, act) => {
-  const { entries = [], advice: notes = [] } = listing ?? {};
+  const [entries, notes] = [firsts(listing?.entries ?? []), listing?.advice ?? []];
   const searchable = entries.length >= SEARCH_FROM;
   const matches = (text) => !searchable || text.toLowerCase().includes(search.trim().toLowerCase());
   const found = entries.filter((entry) => matches(entry.name)).sort((a, b) => byName(a.name, b.name));

@@ -84,18 +84,20 @@ const act = {
   identify() {
     act.request("identify", interest().length ? { interest: interest() } : {});
   },
+  inspect: () => act.request("inspect"),
   teach() {
     // Before a real camera, the person may put the object down with the dialog open. A simulator's must not change.
     const showingNow = (rig = connection.rigs.get(chosen)) => (rig.live ? null : rig.summary.state?.showing);
     let seen = showingNow();
-    openDialog("teach", ({ name, pose, replace }) => {
+    openDialog("teach", ({ name, pose, replace, add }) => {
       const showing = seen;
       seen = showingNow(); // a refusal has told them
-      return { name: name.value, pose: pose.value.trim() || null, replace: replace.checked, showing };
+      return { name: name.value, pose: pose.value.trim() || null, replace: replace.checked, add: add.checked, showing };
     });
   },
   forget({ name, resting_pose: pose }) {
-    const poses = connection.rigs.get(chosen).library.entries.filter((entry) => entry.name === name).length;
+    const own = connection.rigs.get(chosen).library.entries.filter((entry) => entry.name === name);
+    const poses = new Set(own.map((entry) => entry.resting_pose)).size;
     byId("forget").querySelector("bdi").textContent = withPose(name, pose ?? (poses > 1 && "only its unnamed pose"));
     openDialog("forget", () => ({ name, pose: pose ?? "" }));
   },

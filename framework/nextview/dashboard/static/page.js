@@ -2,6 +2,7 @@
 
 import { belief } from "./belief.js";
 import { h } from "./dom.js";
+import { findings } from "./findings.js";
 import { library } from "./library.js";
 import { camera, match } from "./pictures.js";
 import { ring } from "./ring.js";
@@ -38,6 +39,7 @@ function oneRig(rig, outage, choices, act) {
     h(
       "div.panels",
       { class: run.onTable ? "table" : null },
+      findings(rig, run, free, act),
       camera(rig, run, choices, act),
       run.onTable ? [null, scene(run), objects(run)] : [match(rig, run), ring(run), belief(run)],
       recent(rig.runs, rig.name),

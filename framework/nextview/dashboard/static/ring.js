@@ -6,6 +6,7 @@ import { degrees, sentence } from "./words.js";
 
 const [HUB, PETALS, RIM] = [40, 88, 100];
 const BIN_DEG = 5;
+const REACH_DEG = 35; // to either side of a view, as nextview counts `seen`
 
 /** 0 is at the top, and angles run anticlockwise, as the table's do from above. */
 function point(angle, radius) {
@@ -34,6 +35,14 @@ function petals({ yaw_deg: angles, yaw_probability: chances }) {
 function arc(from, to) {
   const turn = ((((to - from) % 360) + 540) % 360) - 180;
   return `M${point(from, RIM)}A${RIM} ${RIM} 0 0 ${turn > 0 ? 0 : 1} ${point(to, RIM)}`;
+}
+
+/** The sides that an inspection has checked, and those with findings. */
+function sides({ checked, decisions }) {
+  const radius = RIM + 8;
+  const side = (view) => `M${point(view - REACH_DEG, radius)}A${radius} ${radius} 0 0 0 ${point(view + REACH_DEG, radius)}`;
+  const faulty = decisions[0]?.verdict === "fail" ? decisions[0].findings.map((finding) => finding.view) : [];
+  return [h("path.checked", { d: checked.map(side).join("") }), h("path.faulty", { d: faulty.map(side).join("") })];
 }
 
 function hub(belief, decision) {
@@ -69,6 +78,7 @@ export function ring(run) {
   const { views, next } = run;
   const told = `Views at ${views.map(degrees).join(", ") || "no angle yet"}; ${caption} ${value}`;
   const posed = belief && (!decision || decision.object != null || decision.outcome === "undecided");
+  const inspecting = [run.checked && ["checked", "side checked"], run.checked && ["faulty", "finding"]];
   return card(
     "ring",
     "Pose and views",
@@ -80,6 +90,7 @@ export function ring(run) {
       h("path.ticks", { d: run.places.map((place) => spoke(place.view, RIM - 5, RIM)).join("") }),
       h("path.axes", { d: [0, 90, 180, 270].map((angle) => spoke(angle, HUB, RIM - 5)).join("") }),
       [0, 90, 180, 270].map((angle) => h("text.scale", at(angle, angle % 180 ? 125 : 120), degrees(angle))),
+      run.checked && sides(run),
       posed && petals(belief),
       decision?.yaw_deg != null && h("path.needle", { d: spoke(decision.yaw_deg, HUB, RIM) }),
       run.spinAt != null && h("path.needle", { d: spoke(run.spinAt, HUB, RIM) }),
@@ -100,6 +111,6 @@ export function ring(run) {
       next != null && h("g.next", at(next, RIM), h("circle", { r: 9 }), h("text", views.length + 1)),
     ),
     why(run),
-    h("footer", legend(["petals", "yaw"], ["taken", "view taken"], ["next", "next view"])),
+    h("footer", legend(["petals", "yaw"], ["taken", "view taken"], ["next", "next view"], ...inspecting)),
   );
 }

@@ -46,6 +46,7 @@ export function presentRun(rig) {
     places,
     decisions,
     tracks: tracks(beliefs, decisions, views),
+    checked: decisions[0]?.verdict ? decisions[0].checked : beliefs.at(-1)?.checked,
     spinAt: state?.job === "teach" ? state.at : null,
     next: busy ? beliefs.at(-1)?.next : null,
     spins: !onArm,

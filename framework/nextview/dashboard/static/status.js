@@ -41,12 +41,13 @@ function rows(done) {
   }
   return done.decisions.map((decision) =>
     h(
-      `tr.${decision.outcome}`,
+      `tr.${decision.verdict ?? decision.outcome}`,
       time,
       h(
         "td.wide",
         { title: answer(decision) },
         h("i.dot"),
+        decision.verdict && h("b", `${sentence(decision.verdict)} `),
         h(decision.object == null ? "em" : "bdi", answer(decision)),
       ),
       h("td.number.extra", decision.outcome === "undecided" ? "" : percent(decision.confidence)),

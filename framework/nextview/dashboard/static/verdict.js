@@ -4,8 +4,15 @@ import { button, h } from "./dom.js";
 import { chances } from "./run.js";
 import { answer, clock, count, guess, percent, sentence, yaw } from "./words.js";
 
-const DOING = { identify: "Looking…", teach: "Teaching…", forget: "Forgetting…", unlock: "Unlocking…" };
-const DID = { teach: "Taught", forget: "Forgotten", unlock: "Unlocked" };
+const DOING = {
+  identify: "Looking…",
+  inspect: "Inspecting…",
+  teach: "Teaching…",
+  forget: "Forgetting…",
+  mark: "Marking…",
+  unlock: "Unlocking…",
+};
+const DID = { teach: "Taught", forget: "Forgotten", mark: "Marked", unlock: "Unlocked" };
 const MEANING = {
   unknown: "It matches nothing that was taught.",
   empty: "Nothing is on the table.",
@@ -42,6 +49,7 @@ export function headline({ online, state, last }, outage) {
     const detail = last.notes.map(sentence).join(" · ") || "Ready for the next run.";
     return { tone: "idle", label: `Done · ${at}`, title: DID[last.job] ?? "Ready", detail };
   }
+  if (last.decisions[0].verdict) return inspected(last.decisions[0], at);
   const said = last.decisions.length > 1 ? several(last.decisions, at) : single(last.decisions[0], at);
   return { ...said, ...notFound(last, said) };
 }
@@ -69,6 +77,29 @@ function single(decision, at) {
   const odds = rivals.map(([name, chance]) => `${name} ${percent(chance)}`).join(" · ");
   const detail = [MEANING[outcome], guess(decision), odds].filter(Boolean).join(" ");
   return { tone: outcome, label, title: answer(decision), detail, facts: facts.filter(Boolean) };
+}
+
+function inspected(decision, at) {
+  const { verdict, reason, seen, views, smallest_fault_px: smallest } = decision;
+  const name = decision.object == null ? decision.inspected : answer(decision);
+  const detail = reason ? sentence(reason) : [name, smallest && `marks from ${smallest} px would show`];
+  return {
+    tone: verdict,
+    label: `Inspected · ${at}`,
+    title: sentence(verdict),
+    detail: [detail].flat().filter(Boolean).join(" · "),
+    facts: [
+      ["checked", `${Math.floor(100 * seen)}%`],
+      [views.length === 1 ? "view" : "views", views.length],
+    ],
+  };
+}
+
+/** For a part that did not pass, while it is still on the table. */
+function addIt(run, act) {
+  const { inspected: name, resting_pose: pose } = run.decisions[0];
+  const add = () => act.request("teach", { name, pose, add: true, showing: run.name });
+  return button("", true, add, { key: run.name, title: `As one more good ${name}` }, "This one is good: add it");
 }
 
 function several(decisions, at) {
@@ -132,10 +163,13 @@ export function banner(rig, run, outage, armed, act) {
   const reachable = online && !outage;
   const free = reachable && !run.busy;
   const untaught = rig.library?.entries.length === 0;
-  if (said.tone === "busy" && state.job === "identify") said.detail = soFar(run);
+  if (said.tone === "busy" && ["identify", "inspect"].includes(state.job)) said.detail = soFar(run);
   if (said.tone === "idle" && untaught) said.detail = "The library is empty. Teach an object to begin.";
   const alarm = said.tone === "fault" && Object.values(rig.summary.devices).some((device) => device.alarm);
   const stranger = run.decisions.length === 1 && run.decisions[0].outcome === "unknown";
+  const [{ verdict, inspected: comparedWith } = {}] = run.decisions;
+  const showing = said.facts && state?.showing === run.name && run.spins;
+  const photos = rig.library?.entries.some((entry) => entry.photos);
   const confirm = () => act.request("confirm", { prompt: state.prompt.id });
   return h(
     `section.banner.${said.tone}`,
@@ -153,7 +187,8 @@ export function banner(rig, run, outage, armed, act) {
           "dl.facts",
           said.facts.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
         ),
-      said.facts && stranger && state?.showing === run.name && run.spins && teachIt(rig, run, act),
+      showing && stranger && !verdict && teachIt(rig, run, act),
+      showing && comparedWith != null && verdict !== "pass" && addIt(run, act),
       alarm && button(".primary.large", true, () => act.request("unlock"), { key: "unlock" }, "Unlock"),
       said.tone === "prompt" &&
         button(".primary.large", state.prompt.id === armed, confirm, { id: "confirm", key: state.prompt.id }, "Done"),
@@ -161,6 +196,7 @@ export function banner(rig, run, outage, armed, act) {
     h(
       "div.controls",
       button(".primary", free && !untaught, act.identify, {}, "Identify"),
+      run.spins && photos && button("", free, act.inspect, {}, "Inspect"),
       stop(run, act),
       run.spins && button("", free, act.teach, { class: untaught ? "primary" : null }, "Teach…"),
     ),

@@ -44,7 +44,7 @@ def about_photos(entry: Entry, templates: Templates, masks: Bools) -> Iterator[A
             yield Advice(
                 (entry.name,), f"{_label(entry)}: {fault} at {'every angle' if where.all() else angles + ' degrees'}"
             )
-    if (gap_deg := templates.reach_deg.max()) > 45:
+    if (gap_deg := templates.reach_deg.max()) > 45 and not entry.sample:
         text = f"{_label(entry)}: {gap_deg:g} degrees lie between two photos; it may be missed from there"
         yield Advice((entry.name,), text)
 

@@ -44,7 +44,7 @@ def thumbnail(pyramid: Pyramid, mask: Image, level: int = LEVEL) -> Image:
 def clutter(taught: Image, pyramid: Pyramid, places: Floats32, inside: Floats32) -> float:
     """The share of the frame near the object, and clear of it, that has edges which the taught photo lacks."""
     frame = pyramid.image(LEVEL)
-    taught, height, width = _framed(taught, frame), *frame.shape[:2]
+    taught, height, width = framed(taught, frame), *frame.shape[:2]
     known = cv2.dilate(
         (_contrast(taught[..., :3]) > _FAINT_EDGE).view(np.uint8) * taught[..., 3], SQUARE, iterations=_NUDGE_PX
     )
@@ -57,10 +57,10 @@ def clutter(taught: Image, pyramid: Pyramid, places: Floats32, inside: Floats32)
     return float((weights * (_contrast(frame) > _EDGE) * (1 - known)).sum() / (weights.sum() + 1))
 
 
-def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None) -> Camera:
-    """From a thumbnail at FINE_LEVEL. The object's `box` in the frame is left out."""
+def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None, least_step: float = 0.0) -> Camera:
+    """From a thumbnail at FINE_LEVEL. The object's `box` is left out, and so are steps of fewer grey levels."""
     frame = pyramid.image(FINE_LEVEL)
-    taught = _framed(taught, frame)
+    taught = framed(taught, frame)
     clear = cv2.erode(np.ascontiguousarray(taught[..., 3]), SQUARE, iterations=2)
     if box is not None:
         middle: Any = np.multiply(box[:2], FINE_LEVEL) + np.divide(frame.shape[1::-1], 2)
@@ -74,7 +74,7 @@ def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None) -> Came
     if abs(change.mean()) > _RELIT or (change.std() > _TINTED and not pyramid.mono):
         return Camera.UNKNOWN
     then, now = (cv2.Sobel(each[..., 1], -1, 1, 0) + 1j * cv2.Sobel(each[..., 1], -1, 0, 1) for each in (then, now))
-    edges = (np.abs(then) > _LANDMARK) & (clear > 0)
+    edges = (np.abs(then) > np.maximum(_LANDMARK, 4 * least_step / (taught[..., 1] + DARK))) & (clear > 0)
     if edges.sum() < _LEAST_LANDMARKS:
         return Camera.BLANK
     kept = np.abs(now - then)[edges] < _KEPT * np.abs(then[edges])
@@ -98,7 +98,7 @@ def _contrast(rgb: Image) -> Any:
     return contrast(cv2.LUT(np.ascontiguousarray(rgb), _LOG))
 
 
-def _framed(taught: Image, frame: Image) -> Any:
+def framed(taught: Image, frame: Image) -> Any:
     """Cropped or padded about its middle, to the frame's shape."""
     shift = (np.array(frame.shape[1::-1]) - taught.shape[1::-1]) // 2
     return cv2.warpAffine(

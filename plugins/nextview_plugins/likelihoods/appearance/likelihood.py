@@ -78,7 +78,7 @@ class Appearance:
     cumulative = True  # a new view can show what to look for in the old ones
 
     def __init__(self, settings: AppearanceSettings, context: Context) -> None:
-        self._settings, features = settings, _features(settings, context)
+        self._settings, features = settings, cell_features(settings.extractor, context)
         self._cache, self._matches = TemplateCache.of(context), context.matches(Match)
         self._comparer = Comparer(self._cache, CloseUpCache(context.library, self._cache, features), features)
         self._threads = ThreadpoolController().select(user_api="blas")
@@ -95,9 +95,11 @@ class Appearance:
     def _hypotheses(self) -> Hypotheses:
         entries, symmetry = self._cache.entries, self._cache.templates.symmetry
         names = {name: index for index, name in enumerate(dict.fromkeys(entry.name for entry in entries))}
+        poses: dict[object, int] = {}  # an object's samples share a yaw, so they count as one resting pose
+        first = [poses.setdefault((entry.name, entry.resting_pose), index) for index, entry in enumerate(entries)]
         objects, numbers, folds = (
             np.repeat(each, len(GRID_DEG))
-            for each in ([names[entry.name] for entry in entries], self._cache.numbers, symmetry)
+            for each in ([names[entry.name] for entry in entries], self._cache.numbers[first], symmetry)
         )
         yaws_deg = np.where(symmetry[:, None] > 0, GRID_DEG, np.nan).ravel()
         return open_set.open_table(tuple(names), objects, self._settings.strangers, yaws_deg, numbers, folds)
@@ -172,13 +174,13 @@ class Appearance:
         yield from advice.about_look_alikes(self._cache, new)
 
 
-def _features(settings: AppearanceSettings, context: Context) -> Features[Cells]:
+def cell_features(extractor: str | None, context: Context, **changes: object) -> Features[Cells]:
     try:
-        return context.features(settings.extractor or PRETRAINED, Cells)
+        return context.features(extractor or PRETRAINED, Cells, **changes)
     except Unavailable as error:
-        if settings.extractor:
+        if extractor:
             raise
         get_logger().warning(
             f"recognising with the built-in extractor {_BUILT_IN!r}, which names fewer objects: {error}"
         )
-        return context.features(_BUILT_IN, Cells)
+        return context.features(_BUILT_IN, Cells, **changes)

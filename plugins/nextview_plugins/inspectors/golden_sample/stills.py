@@ -1,0 +1,80 @@
+"""Finds a part that is photographed singly, however it is shifted and rotated in the picture."""
+
+import contextlib
+from typing import Any
+
+import cv2
+import numpy as np
+import scipy.fft
+
+from nextview import Bools, Floats, Image
+from nextview_plugins.inspectors.golden_sample.canvas import Canvas, shrunk_to
+from nextview_plugins.matchers.templates.morphology import contrast, grown
+from nextview_plugins.matchers.templates.pyramid import as_rgb, colours, resized
+
+_SEARCH_PX, _LONG_PX = 80, 64  # the square in which it is sought, and the photo's long side in that
+_ANGLES_DEG = np.arange(0, 360, 6)
+_UPRIGHT_FAVOUR = 1.04  # a round part's highlights stay with the lamp, so it is rotated only for a clear gain
+_FINE_PX = 110  # across the canvas, where the fit is refined
+_MOST_REFINED = 0.25  # a greater change of scale or angle has lost the part
+_EDGE, _PLAIN_SHARE = 20, 0.02  # in grey levels; and the share of a plain backdrop that may have such edges
+
+
+def trusted(mask: Bools, photo: Image) -> Bools:
+    """One photo's mask is believed only before a plain backdrop. Otherwise the whole photo is compared."""
+    behind = ~grown(mask, max(mask.shape) // 40 + 1)
+    edges = contrast(cv2.blur(shrunk_to(as_rgb(photo), mask.shape[::-1]), (3, 3))) > _EDGE
+    return mask if mask.any() and behind.any() and edges[behind].mean() < _PLAIN_SHARE else np.ones_like(mask)
+
+
+class Locator:
+    def __init__(self, canvas: Canvas, picture: Image, mask: Image) -> None:
+        self._canvas, self._step = canvas, canvas.long_side / _LONG_PX
+        shape = np.maximum(np.round(np.divide(canvas.shape, self._step)), 1).astype(int)
+        weights = cv2.dilate(shrunk_to(mask, shape), np.ones((5, 5), np.uint8)) / np.float32(255) + np.float32(1e-3)
+        planes: Any = colours(shrunk_to(picture, shape))
+        planes = (planes - np.average(planes, (0, 1), weights)) * weights[..., None]
+        turned = [
+            cv2.warpAffine(planes, _rotation(angle, (shape - 1) / 2, (_SEARCH_PX - 1) / 2), (_SEARCH_PX,) * 2)
+            for angle in _ANGLES_DEG.tolist()
+        ]
+        self._spectra = scipy.fft.rfft2(np.moveaxis(np.array(turned), 3, 1)).conj()
+        self._fine = np.maximum(np.multiply(canvas.shape, min(1, _FINE_PX / max(canvas.shape))), 8).astype(int)
+        self._grey = self._fine_grey(picture)
+
+    def locate(self, image: Image, span: float = 1.0) -> tuple[Floats, float]:
+        """`moved` for `Canvas.place`, by correlation at every angle and shift; and the log of the part's size."""
+        canvas, small = self._canvas, colours(resized(np.ascontiguousarray(as_rgb(image)), round(_LONG_PX * span)))
+        middling = _rotation(0, (np.array(small.shape[1::-1]) - 1) / 2, (_SEARCH_PX - 1) / 2)
+        square = cv2.warpAffine(small, middling, (_SEARCH_PX,) * 2, borderMode=cv2.BORDER_REPLICATE)
+        spectrum = scipy.fft.rfft2(np.moveaxis(square, 2, 0))
+        agreement = scipy.fft.irfft2(np.einsum("acyx,cyx->ayx", self._spectra, spectrum))
+        agreement[0] *= _UPRIGHT_FAVOUR
+        angle, *place = np.unravel_index(agreement.argmax(), agreement.shape)
+        shift = ((np.array(place[::-1]) + _SEARCH_PX / 2) % _SEARCH_PX - _SEARCH_PX / 2) * self._step
+        moved = _rotation(float(_ANGLES_DEG[angle]), (np.array(canvas.shape) - 1) / 2, canvas.centre + shift)
+        return self._refined(canvas.place(image, span, moved).picture, moved)
+
+    def _refined(self, picture: Image, moved: Floats) -> tuple[Floats, float]:
+        fit, enough = np.eye(2, 3, dtype=np.float32), (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4)
+        with contextlib.suppress(cv2.error):  # it does not converge on something else, which is then found to differ
+            fit = np.asarray(
+                cv2.findTransformECC(self._grey, self._fine_grey(picture), fit, cv2.MOTION_AFFINE, enough)[1]
+            )
+        turn = complex(fit[0, 0] + fit[1, 1], fit[1, 0] - fit[0, 1]) / 2
+        if not abs(turn - 1) < _MOST_REFINED:
+            return moved, 0.0
+        middle, fine_middle = (np.array(self._canvas.shape) - 1) / 2, (self._fine - 1) / 2
+        shift = (fit @ [*fine_middle, 1] - fine_middle) * self._canvas.shape / self._fine
+        better = _rotation(float(np.degrees(np.angle(turn))), middle, middle + shift, abs(turn))
+        return moved @ np.vstack([better, (0, 0, 1)]), float(np.log(abs(turn)))
+
+    def _fine_grey(self, picture: Image) -> Any:
+        return cv2.cvtColor(shrunk_to(picture, self._fine), cv2.COLOR_RGB2GRAY)
+
+
+def _rotation(angle_deg: float, about: Any, to: Any, scale: float = 1.0) -> Floats:
+    """(2, 3) that takes one point to another, and turns and scales about it."""
+    cos, sin = scale * np.cos(np.radians(angle_deg)), scale * np.sin(np.radians(angle_deg))
+    linear = np.array([[cos, -sin], [sin, cos]])
+    return np.column_stack([linear, to - linear @ about])
