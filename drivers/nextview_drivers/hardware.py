@@ -17,6 +17,7 @@ _DRIVERS: list[tuple[Literal["camera", "positioner"], str, str, str]] = [
     ("positioner", "ciclop", "Ciclop", "The Ciclop scanner's turntable."),
     ("positioner", "mqtt", "Remote", "Any table or robot arm that answers over MQTT."),
     ("positioner", "manual", "Manual", "A person turns the table when prompted."),
+    ("positioner", "free", "Free", "A display stand or a lazy Susan. Its angles come from the images."),
 ]
 _ROLES: dict[str, tuple[Role, ...]] = {"usb": ("usual-camera",), "mqtt": ("needs-broker",), "manual": ("by-hand",)}
 

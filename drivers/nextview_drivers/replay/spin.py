@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 from nextview import Frame, Layout, Setup, Viewpoint, read_image, read_recorded_spin, wrap_deg
@@ -9,11 +10,13 @@ from nextview import Frame, Layout, Setup, Viewpoint, read_image, read_recorded_
 
 class SpinRecording:
     def __init__(self, path: Path, speed_deg_s: float, settle_s: float) -> None:
-        photos, empty = read_recorded_spin(path)
-        self._files = list(photos.values())
-        self.setup = Setup(
-            Layout.ring(list(photos), speed_deg_s, settle_s), empty_table=read_image(empty) if empty else None
+        spin = read_recorded_spin(path)
+        self._files, ring = list(spin.photos.values()), Layout.ring(list(spin.photos), speed_deg_s, settle_s)
+        viewpoints = tuple(
+            attrs.evolve(each, sd_deg=spin.angle_sd_deg * bool(each.angle_deg)) for each in ring.viewpoints
         )
+        empty = read_image(spin.empty_table) if spin.empty_table else None
+        self.setup = Setup(attrs.evolve(ring, viewpoints=viewpoints), empty_table=empty)
 
     def frame(self, viewpoint: Viewpoint) -> Frame:
         turn = wrap_deg(self.setup.layout.angles_deg - (viewpoint.angle_deg or 0))

@@ -1,8 +1,10 @@
 """One map for all bulk work: on this machine's processes, or on a Dask cluster."""
 
+import asyncio
 import contextlib
 import contextvars
 import functools
+import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
@@ -18,6 +20,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CONNECT_S = 15
+_IDLE_S = 300
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
@@ -67,6 +70,22 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T], what: str = "Wo
             return [future.result() for future in logs.progress(futures, what)]
         except BrokenExecutor:
             raise NextviewError("a worker process died, perhaps for lack of memory; try fewer --jobs") from None
+
+
+async def aside(function: Callable[[T], R], item: T) -> R:
+    """`function(item)` in a process that is kept for a while. In a thread, it would starve the others of the GIL."""
+    pool = loky.get_reusable_executor(
+        1,
+        timeout=_IDLE_S,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env=dict.fromkeys(_THREAD_LIMITS, "1"),
+    )
+    try:
+        result: R = await asyncio.wrap_future(pool.submit(_alone, function, item))
+    except BrokenExecutor:
+        raise NextviewError("a worker process died, perhaps for lack of memory") from None
+    return result
 
 
 def _alone(function: Callable[[T], R], item: T) -> R:

@@ -46,6 +46,8 @@ async def measure(rig: Rig, ask: Ask, board: Board) -> tuple[Calibration, list[s
     step_deg = float(np.diff(np.sort(layout.angles_deg)).min(initial=90))
     await ask("Take everything off the table.")
     empty = await rig.glance()
+    if rig.follower:
+        return Calibration(empty_table=empty.colour), ["a free table's angles come from the images, so that is all"]
     await ask("Lay the printed board flat on the table. Without one, stand a box there that differs on every side.")
     table = _Table(rig, layout.viewpoints[layout.start].label)
     first = await table.frame_at(0)

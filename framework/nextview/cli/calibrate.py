@@ -59,7 +59,7 @@ async def _calibrate(file: RigFile, board: Board, hand_eye: bool) -> None:
     found.save(file.calibration_folder)
     if found.flange_from_camera is not None:
         print(f"camera on the flange: {np.round(1000 * found.flange_from_camera[:3, 3], 1).tolist()} mm")
-    else:
+    elif found.settle_s is not None:
         print("direction: " + ("anticlockwise" if found.scale > 0 else "clockwise, so it is reversed from now on"))
         print(f"scale: {abs(found.scale):.4f} true degrees for each commanded degree")
         print(f"settling: {found.settle_s} s")

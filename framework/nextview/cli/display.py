@@ -63,6 +63,8 @@ def _panel(rig: KnownRig) -> Panel:
         rows.append(plain(rig.state.fault, "red"))
     if rig.state and rig.state.prompt:
         rows.append(plain(rig.state.prompt.text, "bold yellow"))
+    if rig.state and rig.state.hint:
+        rows.append(plain(rig.state.hint, "bold yellow"))
     for belief in rig.tracks:
         views = " ".join(f"{view:g}" for view in belief.views)
         rows.append(plain(f"track {belief.track} ({belief.state}); views {views}; {_outlook(belief)}"))

@@ -119,6 +119,8 @@ def _lines(message: Message, value: Any) -> list[str]:
             return [f"{message.key} {value.error or 'ok'}"]
         case topics.STATE if value.prompt:
             return [value.prompt.text]
+        case topics.STATE if value.hint:
+            return [value.hint]
         case topics.BELIEF:
             return [display.belief_line(value)]
         case topics.DONE:

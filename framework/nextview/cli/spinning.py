@@ -33,6 +33,14 @@ def from_rig(
 
 async def _turn(file: RigFile, name: str) -> Spin:
     rig = file.rig(Keyboard().ask)
+    hints = [rig.hint]
+
+    def tell() -> None:
+        if rig.hint != hints[-1]:
+            hints.append(rig.hint)
+            print(rig.hint or "That is enough turning.", file=sys.stderr, flush=True)
+
+    rig.on_change = tell
     async with opened(file, rig):
         with progress_bar("Spinning") as show:
             return await spin(rig, name, lambda _, share: show(share))

@@ -15,6 +15,7 @@ from nextview.core.views import Frame, Region, Setup, Sighting, Viewpoint
 from nextview.library.store import Entry
 
 YAW_TOLERANCE_DEG = 15.0  # what the defaults promise of a yaw, and what presenting a part needs
+ANGLE_SDS = 3.0  # of angles that were found in images: films' worst frames were out by 2 to 3.5 of them
 VIEWS_FOR_YAW = 3  # that a run spends on the yaw alone, unless the request sets a tolerance
 
 
@@ -43,6 +44,7 @@ class State:
     memory: dict[Any, Any] = attrs.Factory(dict)  # for plugins; lasts for the run
     restarts: int = 0  # how often the scene has changed in this run
     yaw_tolerance_deg: float | None = None  # the request's, or else the method's; a yaw that is given keeps to it
+    taught_sd_deg: tuple[float, ...] = ()  # of each library entry's angles
 
     @property
     def allowed(self) -> Bools:
@@ -63,15 +65,31 @@ class State:
 
     def sure(self, track: Track) -> bool:
         """The threshold stop, max P(o) > tau, with tau = 1 - max_error. A few more views may go to the yaw."""
-        return self.posed(track) or (self.answered(track) and track.sure_views > VIEWS_FOR_YAW)
+        futile = self._left_of(self.yaw_tolerance_deg, track) == -1
+        return self.posed(track) or (self.answered(track) and (futile or track.sure_views > VIEWS_FOR_YAW))
 
     def answered(self, track: Track) -> bool:
         """Whether a `Decide` now would give an answer, though perhaps with no yaw."""
-        return track.belief.error(self.request.yaw_tolerance_deg) < self.max_error
+        return track.belief.error(self._left_of(self.request.yaw_tolerance_deg, track)) < self.max_error
 
     def posed(self, track: Track) -> bool:
         """Whether the answer is sure, and so is its yaw."""
-        return track.belief.error(self.yaw_tolerance_deg) < self.max_error
+        return track.belief.error(self._left_of(self.yaw_tolerance_deg, track)) < self.max_error
+
+    def angle_sd_deg(self, track: Track) -> float:
+        """What the likeliest answer's yaw is out by, beyond the belief, where angles were found in images."""
+        table, row = track.belief.hypotheses, track.belief.verdict().hypothesis
+        if np.isnan(table.yaw_deg[row]):
+            return 0.0
+        taught = self.taught_sd_deg[table.entries[row]] if self.taught_sd_deg and table.entries is not None else 0.0
+        return float(np.hypot(taught, max((each.sd_deg for each in self.visited), default=0.0)))
+
+    def _left_of(self, tolerance_deg: float | None, track: Track) -> float | None:
+        """The part of a tolerance that doubtful angles leave to the belief; -1, which no yaw meets, if none."""
+        if tolerance_deg is None or tolerance_deg >= 180 or not (sd_deg := self.angle_sd_deg(track)):
+            return tolerance_deg
+        left = tolerance_deg**2 - (ANGLE_SDS * sd_deg) ** 2
+        return float(np.sqrt(left)) if left > 0 else -1
 
 
 @attrs.frozen

@@ -23,6 +23,7 @@ class Viewpoint:
     world_from_camera: Floats | None = None  # (4, 4); the camera's x is right, y down and z forward
     number: int | None = None  # a recording's frame number
     speed_deg_s: float = 0.0  # of the table, in a view that was taken on the move; negative if clockwise
+    sd_deg: float = 0.0  # of an angle that was found in the images
     still: bool = False  # of a goal: stop there for the view, though the table could pass it
 
     @property

@@ -89,12 +89,15 @@ class Reporter:
         if self.say(topics.DEVICE, health, device) and (error or known):
             _log.error(str(error), device=device) if error else _log.info("recovered", device=device)
 
-    def state(self, run: Run | None, moving: bool, at: float | None, fault: str | None, showing: str | None) -> None:
+    def state(
+        self, run: Run | None, moving: bool, at: float | None, fault: str | None, showing: str | None, hint: str | None
+    ) -> None:
         if run is None:
             state = m.RigState("fault" if fault else "idle", moving, at=at, fault=fault, showing=showing)
         else:
             tracks = tuple(run.tracks.values())
             state = m.RigState("busy", moving, run.name, run.id, run.job, run.progress, at, tracks, run.prompt, fault)
+            state = attrs.evolve(state, hint=hint)
         self.say(topics.STATE, state)
 
     def resume(self) -> None:

@@ -26,6 +26,7 @@ from nextview.daemon.worker import Worker
 from nextview.library.sources import Source
 from nextview.mqtt import Link, Message, available, topics
 from nextview.mqtt import messages as m
+from nextview.rig import Uncontrolled
 from nextview.vision.frames import picture
 
 _TEND_S = 1.0
@@ -55,7 +56,7 @@ class Station:
             config, self.rig, self._watcher, self._worker, self._reporter, self._previews, recorder, self._report
         )
         self._runner = Runner(self.rig, self._reporter, self._ended)
-        self._hands_free = hands_free_for(config, self.rig.calibration)
+        self._hands_free = hands_free_for(config, self.rig.calibration, isinstance(self.rig.positioner, Uncontrolled))
         self._last_scene = LastScene(config.hands_free.changed_share)
         self.rig.on_change = self._report
         self._confirmed = asyncio.Event()
@@ -248,7 +249,7 @@ class Station:
         self._reporter.info(self._watcher.library.names, rig.layout, self._worker.extractors, rig.camera.has_depth)
         fault = "; ".join(str(error) for error in (*errors.values(), self.journal.error) if error) or self._runner.fault
         self._reporter.state(
-            self._runner.run, rig.moving, rig.at.label if rig.at else None, fault, self._last_scene.run
+            self._runner.run, rig.moving, rig.at.label if rig.at else None, fault, self._last_scene.run, rig.hint
         )
 
 

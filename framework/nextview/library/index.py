@@ -57,6 +57,7 @@ class Entry:
     unreadable: tuple[str, ...] = ()  # files that are left out of the fields above; never stored
     sample: int = 0  # counts the entries that share a name and a resting pose; they share a yaw 0 too
     marks: tuple[Mark, ...] = ()  # the only field that may change
+    angle_sd_deg: float = 0.0  # of the photos' angles, where those were found in the images
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -86,6 +87,7 @@ _converter.register_unstructure_hook(
         unreadable=cattrs.override(omit=True),
         sample=cattrs.override(omit_if_default=True),
         marks=cattrs.override(omit_if_default=True),
+        angle_sd_deg=cattrs.override(omit_if_default=True),
     ),
 )
 

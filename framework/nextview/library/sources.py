@@ -55,6 +55,7 @@ class Source:
     )
     video: Path | None = None  # of a spin, to take the photos from
     counted: bool = False  # the photos are files in order, and their angles only a guess
+    angle_sd_deg: float = 0.0  # of the photos' angles, where those were found in the images
 
     @classmethod
     def of_photos(cls, name: str, files: Sequence[Path], where: Path) -> "Source":

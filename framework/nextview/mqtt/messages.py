@@ -156,6 +156,7 @@ class RigState:
     showing: str | None = setting(
         None, doc="Between runs: the last `identify` or `inspect`, while its scene is unchanged."
     )
+    hint: str | None = setting(None, doc="What a person should keep doing, as on a `free` table. It needs no answer.")
 
 
 @attrs.frozen

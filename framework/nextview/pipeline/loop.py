@@ -4,19 +4,21 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 import attrs
 
 from nextview.base.arrays import Image
-from nextview.base.errors import Refused
-from nextview.core.messages import BeliefReport, Decision, Request
+from nextview.base.errors import DeviceError, Refused
+from nextview.core.messages import BeliefReport, Decision, InspectionRequest, Request
 from nextview.core.views import Frame, Setup, View, Viewpoint
 from nextview.pipeline.presentation import ended
 from nextview.pipeline.recogniser import AnySearch, Recogniser
 from nextview.pipeline.search import Step
 from nextview.rig import Recorded, Rig
+
+_Found = tuple[list[View], list[Decision]]
 
 
 class Perception(Protocol):
@@ -77,16 +79,38 @@ async def run(
         return (await perception.observe(frame, viewpoint, True)).decisions
 
     async with rig.turning():
-        views, decisions = await _search(rig, perception, setup, request, on_view)
+        views, decisions = await _confirmed(rig, request, lambda: _search(rig, perception, setup, request, on_view))
         if len(decisions) > 1:
             on_decided(decisions)
             return decisions
         return [await ended(rig, setup, request, views, decisions[0], look_again, lambda each: on_decided([each]))]
 
 
+async def _confirmed(rig: Rig, request: Request, search: Callable[[], Awaitable[_Found]]) -> _Found:
+    """Before a free table's turn has closed, its angles may be wrong. That hardly makes a name, but can spoil one.
+
+    So any other ending is tried again, on the closed turn.
+    """
+    follower = rig.follower
+    if follower and isinstance(request, InspectionRequest):  # which needs every side anyway
+        await follower.whole_turn()
+    try:
+        views, decisions = found = await search()
+        cut_short = request.timeout_s is not None or len(views) == request.max_views
+        stands = ("identified", "empty", "undecided") if cut_short else ("identified", "empty")
+        if not (follower and follower.provisional) or all(each.outcome in stands for each in decisions):
+            return found
+    except DeviceError:
+        if not (follower and follower.provisional):
+            raise
+    await follower.whole_turn()
+    rig.moves = []
+    return await search()
+
+
 async def _search(
     rig: Rig, perception: Perception, setup: Setup, request: Request, on_view: Callable[[Viewed], object]
-) -> tuple[list[View], list[Decision]]:
+) -> _Found:
     views, device_s = list[View](), 0.0
     started_s = time.monotonic()
     deadline_s = started_s + (math.inf if request.timeout_s is None else request.timeout_s)

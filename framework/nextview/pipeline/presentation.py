@@ -47,7 +47,7 @@ async def ended(
             await _suspect_the_table(views[:_MOST_WITNESSES], look_again)
         if decision.outcome != "empty" and setup.world_from_camera is not None:
             decision = attrs.evolve(decision, offset_m=await asyncio.to_thread(offset_m, setup, views))
-        decision = attrs.evolve(decision, table_deg=float((place or at).label))
+        decision = attrs.evolve(decision, table_deg=None if rig.follower else float((place or at).label))
         if request.present_yaw_deg is not None and decision.yaw_deg is not None:
             await resting
             goal_deg = (request.present_yaw_deg - decision.yaw_deg) % 360

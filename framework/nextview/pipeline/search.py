@@ -62,6 +62,7 @@ class Search:
             request.max_error or stages.method.max_error,
             self._observation_model,
             yaw_tolerance_deg=request.yaw_tolerance_deg or stages.method.yaw_tolerance_deg,
+            taught_sd_deg=tuple(entry.angle_sd_deg for entry in self.library.entries),
         )
 
     def begin(self) -> Step:
@@ -222,6 +223,8 @@ class Search:
         else:
             posed = verdict.object is not None and (forced or state.posed(track))
             estimate = self._estimate(track, verdict) if posed else Estimate()
+            if estimate.yaw_sd_deg is not None:
+                estimate = attrs.evolve(estimate, yaw_sd_deg=np.hypot(estimate.yaw_sd_deg, state.angle_sd_deg(track)))
             decision = reports.decision(track, verdict, estimate, state.request, self.library)
         track.state = "of interest" if decision.of_interest else "other"
         self._decisions[track.id] = attrs.evolve(decision, seen=self._seen(track, decision))

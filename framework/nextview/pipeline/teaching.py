@@ -196,4 +196,4 @@ def _store(change: Change, source: Source, reference_yaw_deg: float, sample: int
     if isinstance(source.surface, Surface):
         files[surface := SURFACE] = source.surface.encode()
     entry = Entry("0", source.name, source.resting_pose, tuple(photos), empty_table, surface, source.roi, sample=sample)
-    return change.add(entry, files)
+    return change.add(attrs.evolve(entry, angle_sd_deg=source.angle_sd_deg), files)

@@ -6,6 +6,8 @@ from nextview.rig.calibration import Calibration, Shutter
 from nextview.rig.devices import (
     Camera,
     Checking,
+    Clocked,
+    Coasting,
     Describing,
     Diagnosing,
     Diagnosis,
@@ -16,6 +18,7 @@ from nextview.rig.devices import (
     Recorded,
     Simulated,
     Sweeping,
+    Uncontrolled,
     Unlocking,
 )
 from nextview.rig.guard import Timeouts
@@ -29,6 +32,8 @@ __all__ = [
     "Calibration",
     "Camera",
     "Checking",
+    "Clocked",
+    "Coasting",
     "Describing",
     "DeviceThread",
     "Diagnosing",
@@ -46,6 +51,7 @@ __all__ = [
     "Simulated",
     "Sweeping",
     "Timeouts",
+    "Uncontrolled",
     "Unlocking",
     "travel_s",
 ]

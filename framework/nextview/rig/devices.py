@@ -90,6 +90,15 @@ class Sweeping(Protocol):
 
 
 @runtime_checkable
+class Uncontrolled(Protocol):
+    """A turntable that turns by itself, or by hand. The rig films it, and `move` is never of any use."""
+
+    @property
+    def turn_s(self) -> float:
+        """The longest that one turn takes."""
+
+
+@runtime_checkable
 class Clocked(Protocol):
     """A simulated camera whose time need not be the real one."""
 

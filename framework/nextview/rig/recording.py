@@ -19,8 +19,8 @@ from nextview.core.views import Frame, Layout, Setup, Viewpoint
 from nextview.library.file_names import EMPTY_TABLE
 
 RUN_FILE = "run.json"
-_FORMAT = 2  # of a run on the move; others are written as 1, which earlier versions read
-_SINCE_2 = ("speed_deg_s", "still", "motion")  # of viewpoints and layouts
+_FORMAT = 2  # of a run on the move or on a free table; others are written as 1, which earlier versions read
+_SINCE_2 = ("speed_deg_s", "sd_deg", "still", "motion")  # of viewpoints and layouts
 _DEPTH_SCALE_MM = 0.2
 _SAME_POSE = 1e-3
 
@@ -71,7 +71,7 @@ class RunWriter:
             self._write("scene_camera.json", self._cameras)
         steps = [{"goal": goal, "reached": at, "frame": at and self._frames.get(at)} for goal, at in moves]
         bare = attrs.evolve(setup, empty_table=None)
-        version = _FORMAT if setup.layout.motion else 1
+        version = _FORMAT if setup.layout.motion or any(at.sd_deg for at in self._frames) else 1
         self._write(RUN_FILE, {"format": version, **about, "request": request, "setup": bare, "moves": steps})
 
     def _path(self, name: Any) -> Path:

@@ -5,7 +5,7 @@ import contextlib
 import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import attrs
 import numpy as np
@@ -19,9 +19,12 @@ from nextview.plugin import checks
 from nextview.plugin.registry import FAILURES, Registry
 from nextview.rig.calibration import Calibration
 from nextview.rig.checked_camera import CheckedCamera
-from nextview.rig.devices import Camera, Coasting, DriverContext, Mounted, Positioner, Simulated, Sweeping
+from nextview.rig.devices import Camera, Coasting, DriverContext, Mounted, Positioner, Simulated, Sweeping, Uncontrolled
 from nextview.rig.guard import Guard, Timeouts
 from nextview.rig.sweeper import Sweeper
+
+if TYPE_CHECKING:
+    from nextview.rig.follower import Follower
 
 _HALT_S = 3.0
 _FIRST_LAG_S = 0.1  # about what the default method takes for a view, until a run has shown what it takes here
@@ -66,6 +69,8 @@ class Rig:
         self.now_s = self._eye.now_s
         self._on_the_move, self._lag_s = on_the_move, _FIRST_LAG_S
         self._sweeper: Sweeper | None = None
+        self.follower: Follower | None = None  # of the latest run on a table that is not controlled
+        self.hint: str | None = None  # what a person should do; it needs no answer
         self._driving = False
         self._rested: Viewpoint | None = None  # the goal of the last move, while the table is still there
         self.at: Viewpoint | None = None
@@ -161,7 +166,11 @@ class Rig:
             world_from_camera=stored.world_from_camera if setup.world_from_camera is None else setup.world_from_camera,
         )
         self._longest_move_s = float(setup.layout.cost_s.max(initial=0, where=np.isfinite(setup.layout.cost_s)))
-        if motion := self.motion():
+        if self.live and isinstance(self.positioner, Uncontrolled):
+            from nextview.rig.follower import Follower  # only such a table needs its imports
+
+            self.follower = Follower(self, self.positioner, setup.layout)
+        elif motion := self.motion():
             self.sweep_with(attrs.evolve(motion, lag_s=self._lag_s))
         self._changed()
         return self.setup
@@ -192,11 +201,24 @@ class Rig:
             if self.moving:
                 await self.halt()
             raise
+        finally:
+            if self.follower:
+                await self.follower.stop()
+
+    def advise(self, hint: str | None) -> None:
+        before, self.hint = self.hint, hint
+        if hint != before:
+            self._changed()
 
     async def look(self, goal: Viewpoint) -> View:
         """A view from a goal, or from near it on the move. Call it within `turning`."""
-        if self._sweeper and any(reached for _, reached in self.moves):
-            if view := await self._sweeper.look(goal):
+        if passing := self.follower or (any(reached for _, reached in self.moves) and self._sweeper):
+            try:
+                view = await passing.look(goal)
+            except Refused:
+                self.moves.append((goal, None))
+                raise
+            if view:
                 self.at = view[0]
                 self.moves.append((goal, self.at))
                 self._changed()

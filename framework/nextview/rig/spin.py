@@ -41,6 +41,12 @@ async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = 
     layout = setup.layout
     if np.isnan(layout.angles_deg).any():
         raise NextviewError("only a turntable can teach by spinning; for this rig, teach from a mesh")
+    empty = None if setup.empty_table is None else await asyncio.to_thread(encode_image, setup.empty_table)
+    if rig.follower:
+        async with rig.turning():
+            film = await rig.follower.whole_turn(on_view)
+        lesson, remarks = await asyncio.to_thread(film.lesson, Source(name, empty_table=empty))
+        return Spin(lesson, 0.0, tuple(remarks))
     first = layout.viewpoints[layout.start]
     stops = _stops(layout.viewpoints, first)
     # Presenting a part leaves the table between two viewpoints.
@@ -73,7 +79,6 @@ async def spin(rig: Rig, name: str, on_view: Callable[[Frame, float], object] = 
         notes = check_spin(frames.values(), await rig.capture(await rig.move(first)), setup.empty_table)
 
     def source() -> Source:
-        empty = None if setup.empty_table is None else encode_image(setup.empty_table)
         photos = {angle: encode_image(frame.colour) for angle, frame in frames.items() if frame.colour is not None}
         depth = frames if setup.has_depth else {}
         return Source(name, photos, empty, frames=depth, world_from_camera=setup.world_from_camera)

@@ -17,8 +17,7 @@ import pytest
 
 from nextview.base.errors import DeviceError, Refused
 from nextview.core.views import Frame, Viewpoint
-from nextview.rig import Camera, Mounted, Positioner, Sweeping
-from nextview.rig.devices import Clocked
+from nextview.rig import Camera, Clocked, Mounted, Positioner, Sweeping
 
 _Device = TypeVar("_Device", Camera, Positioner)
 

@@ -11,6 +11,7 @@ import nextview
 from nextview import NextviewError, encode_image, read_image, read_recorded_spin, wrap_deg
 from nextview.base import videos
 from nextview.render import Model
+from nextview.vision.turning.film import Film
 from nextview_drivers.sim.solids import joined, prism, rectangle
 from support.videos import SKIN, Stage, save, thing, uneven, with_hand
 
@@ -49,7 +50,7 @@ def worst_deg(photos, index=CARTON, symmetry=1, **options):
 
 
 def spin(path):
-    return read_recorded_spin(path)[0]
+    return read_recorded_spin(path).photos
 
 
 @pytest.mark.parametrize(
@@ -107,6 +108,8 @@ def test_the_turn_begins_once_a_hand_has_put_the_object_down(tmp_path):
 
 def test_the_turn_of_an_object_with_equal_sides_closes_after_all_of_them(tmp_path):
     assert worst_deg(spin(save(tmp_path / "tin.mp4", film(TIN, uneven(100, 480)))), TIN, symmetry=4) <= TOLERANCE_DEG
+    with pytest.raises(NextviewError, match="less than a full turn"):
+        spin(save(tmp_path / "part.mp4", film(TIN, uneven(70, 300))))
 
 
 def test_a_plain_box_closes_after_a_full_turn_and_not_after_half(tmp_path):
@@ -233,3 +236,33 @@ def test_angles_in_names_are_taken_at_their_word(tmp_path):
     for angle, frame in zip(range(0, 360, 20), film(CARTON, range(0, -360, -20)), strict=True):
         (tmp_path / f"{angle:03}.png").write_bytes(encode_image(frame))
     assert all(path.stem == f"{angle:03.0f}" for angle, path in spin(tmp_path).items())
+
+
+def test_doubtful_angles_in_a_lesson_or_a_recording_give_a_name_and_no_yaw(tmp_path, monkeypatch):
+    photos = {float(angle): encode_image(photo(TRUCK, angle // STEP_DEG)) for angle in range(0, 360, 20)}
+    named = tmp_path / "named"
+    named.mkdir()
+    for angle, each in photos.items():
+        (named / f"{angle:03.0f}.png").write_bytes(each)
+    firm, doubtful = (
+        nextview.teach(tmp_path / str(sd_deg), nextview.Source("truck", photos, angle_sd_deg=sd_deg)).library.path
+        for sd_deg in (2, 6)
+    )
+    [decision] = nextview.identify(firm, named)
+    assert abs(wrap_deg(decision.yaw_deg)) < 3 and decision.yaw_sd_deg > 2
+    [decision] = nextview.identify(doubtful, named)
+    assert (decision.object, decision.yaw_deg) == ("truck", None)
+    assert nextview.identify(doubtful, named, request=nextview.Request(yaw_tolerance_deg=40))[0].yaw_deg is not None
+    monkeypatch.setattr(Film, "doubt_deg", 6.0)
+    video = save(tmp_path / "case.mp4", film(TRUCK, uneven(80, 400)))
+    second_view = nextview.MethodChoice("default", {"likelihood": {"strangers": 0.9}})
+    [decision] = nextview.identify(nextview.Recogniser(nextview.Library.open(firm), second_view), video)
+    assert (decision.object, decision.yaw_deg) == ("truck", None) and len(decision.views) > 1
+
+
+@pytest.mark.parametrize(("name", "count"), [("obj30", 10), ("obj36", 9), ("obj98", 9)])
+def test_half_a_turn_of_a_real_object_with_alike_sides_is_not_taken_for_a_full_one(data, tmp_path, name, count):
+    for number, file in enumerate(sorted((data / "coil-spins" / "objects" / name).glob("[0-9]*"))[:count], 1):
+        (tmp_path / f"IMG_{number:04}.jpg").write_bytes(file.read_bytes())
+    with pytest.raises(NextviewError, match="less than a full turn"):
+        spin(tmp_path)

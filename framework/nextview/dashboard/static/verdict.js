@@ -31,6 +31,7 @@ export function headline({ online, state, last }, outage) {
     };
   }
   if (state?.prompt) return { tone: "prompt", label: "Your turn", title: state.prompt.text };
+  if (state?.hint) return { tone: "busy", label: "Your turn", title: state.hint };
   if (state?.state === "busy") {
     return { tone: "busy", label: state.moving ? "Busy · moving" : "Busy", title: DOING[state.job] ?? "Working…" };
   }

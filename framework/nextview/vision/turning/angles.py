@@ -16,6 +16,8 @@ from nextview.vision.turning.footage import Footage
 from nextview.vision.turning.repeats import Repeat, find_repeats, wrap_round
 from nextview.vision.turning.tracks import Tracks, follow
 
+NO_YAW_DEG = 180.0  # the standard deviation of angles that are only assumed
+
 _NOISE = 2.5  # grey levels: frames that are no further apart show the same
 _NEARLY_ROUND = 0.25  # of the contrast: as far apart as a round object's wobble puts them
 _MARKED = 5.0  # a vote this clear comes from marks on the surface, and not from a wobble
@@ -28,11 +30,15 @@ _DENSE = 8  # corners
 _SURE_VOTE = 2.5  # standard deviations by which the corners must favour one direction
 _SURE_SENSE = 0.25  # true directions gave 0.45 or more, and their mirror images as much below 0
 _LAP_DEG = 250, 580  # what the corners made of true turns lay well within these, and of half turns below them
+_LEAST_COUNTED_LAP_DEG = 280  # of photos 20 degrees apart, half turns came to 270 at most, and few full ones to less
 _SURE_ODDS = 20.0  # for one repeat against the next likeliest
 _SHORT_DEG = 15.0  # by how much a film may fall short of a turn
+_OVERLAP = 1.08  # turns, by the corners, before a film that goes on may close
 _EXACT = 0.2  # the mismatch of photos that show the same side
 _WIDER = 1.25  # how much more the last photo may differ from the first than any does from the next
 _RIGID = 0.01  # a pixel: corners that miss by more were often mistaken for each other
+# An open turn's fit is too sure of its scale. With these, 28 objects' arcs were within 3 of their `sd_deg`.
+_OPEN_WIDER, _OPEN_SCALE_SD = 2.0, 0.02
 _UNEVEN_DEG = 12.0  # photos that stray less from an even turn are taken for one
 
 
@@ -43,11 +49,16 @@ class Unsure(NextviewError):
 @attrs.frozen(eq=False)
 class Turn:
     angles_deg: Floats  # anticlockwise from the first frame, and not wrapped
-    doubt_deg: float = 0.0  # the largest standard deviation among them
+    sd_deg: Floats = attrs.Factory(lambda self: np.zeros(len(self.angles_deg)), takes_self=True)  # of each
+    unclosed: str | None = None  # why no full turn confirms their scale, if none does
+
+    @property
+    def doubt_deg(self) -> float:
+        return float(self.sd_deg.max())
 
 
-def turn_of_film(footage: Footage, times_s: Floats) -> Turn | None:
-    """None if the object is round, or never turns."""
+def turn_of_film(footage: Footage, times_s: Floats, ongoing: bool = False) -> Turn | None:
+    """None if the object is round, or never turns. A film that is `ongoing` may be left unclosed."""
     usable = np.flatnonzero(footage.covered.mean((1, 2)) < _HIDDEN)
     if len(usable) < len(times_s) / 2 or footage.hands.all():
         raise Unsure("has a hand in most frames; keep it out of sight, or use a table that turns by itself")
@@ -71,12 +82,24 @@ def turn_of_film(footage: Footage, times_s: Floats) -> Turn | None:
         )
     repeats = find_repeats(distances)
     wrap = wrap_round(distances, max(round(len(frames) * _SHORT_DEG / 360), 1))
-    if wrap and not any(repeat.later[0] > 0.93 * len(frames) for repeat in repeats):
+    if ongoing:  # the likeliest repeat at the very end may be bettered by the next frames
+        far_enough = fit.degrees(np.array([len(frames) - 1]))[0] > _OVERLAP * 360
+        repeats = [repeat for repeat in repeats if far_enough and repeat.later[0] < len(frames) - 3]
+    elif wrap and not any(repeat.later[0] > 0.93 * len(frames) for repeat in repeats):
         repeats.append(wrap)
-    fit.close(fit.full_turn(repeats, "film on until the first side has passed the camera again"))
+    unclosed = None
+    try:
+        fit.close(fit.full_turn(repeats, "film on until the first side has passed the camera again"))
+    except Unsure as error:
+        if not ongoing:
+            raise
+        unclosed = str(error)
     among = np.interp(times_s, times_s[frames], np.arange(len(frames)))
     among = np.where(np.append(paused, False)[among.astype(int)], np.floor(among), among)
-    return Turn(fit.direction * fit.degrees(among), fit.doubt_deg)
+    angles_deg, sd_deg = fit.degrees(among), fit.sd_deg(among)
+    if unclosed:
+        sd_deg = np.hypot(_OPEN_WIDER * sd_deg, _OPEN_SCALE_SD * angles_deg)
+    return Turn(fit.direction * angles_deg, sd_deg, unclosed)
 
 
 def turn_of_photos(footage: Footage) -> Turn:
@@ -92,7 +115,7 @@ def turn_of_photos(footage: Footage) -> Turn:
     # more like the next than like any other.
     if fit is None or (not fit.is_rigid and np.median(steps) > _UNRELATED * np.median(distances)):
         if fit is None and spread < _NEARLY_ROUND * footage.contrast:
-            return Turn(order * 360 / count, np.inf)
+            return Turn(order * 360 / count, np.full(count, NO_YAW_DEG))
         raise Unsure("does not show which way the table turned")
     repeats = [repeat for repeat in find_repeats(distances) if repeat.mismatch < _EXACT]
     periods = [float(np.median(repeat.later - repeat.earlier)) for repeat in repeats]
@@ -103,12 +126,14 @@ def turn_of_photos(footage: Footage) -> Turn:
     # Corners are often lost between photos, so they overrule the only reading just where they fit well.
     lone = len(repeats) == 1 and not fit.is_rigid
     repeat = repeats[0] if lone else fit.full_turn(repeats, "add the other photos")
+    if (lap_deg := fit.lap_deg(repeat)) < _LEAST_COUNTED_LAP_DEG:
+        raise Unsure(f"may be less than a full turn: it seems to close after about {round(lap_deg, -1):.0f} degrees")
     period = float(np.median(repeat.later - repeat.earlier)) + repeat.short
     even = order * 360 / (round(period) if abs(period - round(period)) < 0.2 else period)
     if fit.is_dense and fit.is_rigid:
         fit.close(repeat)
-        if np.abs(fit.degrees(order) - even).max() > max(_UNEVEN_DEG, 4 * fit.doubt_deg):
-            return Turn(fit.direction * fit.degrees(order), fit.doubt_deg)
+        if np.abs(fit.degrees(order) - even).max() > max(_UNEVEN_DEG, 4 * fit.sd_deg(order).max()):
+            return Turn(fit.direction * fit.degrees(order), fit.sd_deg(order))
     return Turn(fit.direction * even)
 
 
@@ -182,9 +207,9 @@ class _Fit:
     def is_rigid(self) -> bool:
         return self.bundle.error < _RIGID
 
-    @property
-    def doubt_deg(self) -> float:
-        return float(np.degrees(np.sqrt(self.bundle.covariance.diagonal().max())))
+    def sd_deg(self, frames: Floats | Ints) -> Floats:
+        variances = np.interp(self._times(frames), self.clock[self.knots], self.bundle.covariance.diagonal())
+        return np.degrees(np.sqrt(variances))
 
     def full_turn(self, repeats: Sequence[Repeat], remedy: str) -> Repeat:
         """A box may repeat after half a turn. Then either a later repeat is much closer, or the corners must tell."""
@@ -193,8 +218,10 @@ class _Fit:
             for index, repeat in enumerate(repeats)
             if all(repeat.mismatch < 2 * later.mismatch + 0.08 for later in repeats[index + 1 :])
         ]
-        laps_deg = np.array([self._lap_deg(repeat) for repeat in repeats])
-        if not ((_LAP_DEG[0] < laps_deg) & (laps_deg < _LAP_DEG[1])).any():
+        laps_deg = np.array([self.lap_deg(repeat) for repeat in repeats])
+        # An object with equal sides would have repeated once more, had the film gone on.
+        short = len(laps_deg) > 1 and laps_deg[-1] * (laps_deg[-1] + laps_deg[0]) < 360**2
+        if short or not ((_LAP_DEG[0] < laps_deg) & (laps_deg < _LAP_DEG[1])).any():
             total_deg = np.degrees(self.bundle.angles[-1])
             if total_deg < 400:
                 raise Unsure(
@@ -229,6 +256,6 @@ class _Fit:
     def _times(self, frames: Floats | Ints) -> Floats:
         return np.asarray(np.interp(frames, np.arange(len(self.clock)), self.clock))
 
-    def _lap_deg(self, repeat: Repeat) -> float:
+    def lap_deg(self, repeat: Repeat) -> float:
         lap_deg = np.median(self.degrees(repeat.later) - self.degrees(repeat.earlier))
         return float(lap_deg * (1 + repeat.short / np.median(repeat.later - repeat.earlier)))

@@ -9,6 +9,7 @@ import numpy as np
 from nextview.base.arrays import Bools, Floats, Floats32, Image
 
 PIXELS = 100_000  # of a small copy
+MIN_SIDE = 32  # pixels
 
 _CROP_SIDE = 192
 _COARSE_SIDE = 96
@@ -76,6 +77,14 @@ class Footage:
         crop = self.crops[index].astype(np.float32)
         fine, broad = (np.square(cv2.Laplacian(each, -1)).sum() for each in (crop, cv2.GaussianBlur(crop, (0, 0), 1.5)))
         return float(fine / (broad + 1))
+
+
+def small_copy(image: Image, size: tuple[int, int] | None = None) -> Image:
+    """In RGB, at `PIXELS` or fewer, or else at a width and height."""
+    scale = min(1, np.sqrt(PIXELS / image.shape[0] / image.shape[1]))
+    size = size or (max(round(image.shape[1] * scale), MIN_SIDE), max(round(image.shape[0] * scale), MIN_SIDE))
+    small = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.dstack([small] * 3) if small.ndim == 2 else small
 
 
 def _resized(image: Image, long_side: int) -> Image:
