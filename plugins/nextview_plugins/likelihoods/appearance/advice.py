@@ -6,12 +6,21 @@ import cv2
 import numpy as np
 
 from nextview import Advice, Bools, Entry, Floats, Image, Ints
+from nextview_plugins.matchers.templates.pyramid import DARK
 from nextview_plugins.matchers.templates.similarity import MOST_NATS, STEP_DEG, Similarity
 from nextview_plugins.matchers.templates.template_cache import TemplateCache
 from nextview_plugins.matchers.templates.template_set import TemplateSet
 from nextview_plugins.matchers.templates.templates import Templates
 
 _BLURRED = 0.62  # of the sharpness of the neighbouring photos
+_LEAST_SHARPNESS, _FLAT = 1.9, 0.05  # by `_sharpness`, for any photo; and the slope that is no edge
+_COARSE = 5, 5  # the blur that `_sharpness` compares with
+_WHITE, _BLACK = 250, 12  # grey levels that hold no detail
+_MOST_WHITE, _MOST_BLACK = 0.5, 0.7  # shares of an object; more things are black than white
+_WIDEST_GAP_DEG = 45
+_NEAR_GIST = 2.0  # the squared distance within which two entries are compared closely
+_CONFUSED_SIDES = 0.2  # the share of sides from which one view would not do
+_TELLING = 0.25 * MOST_NATS
 _MISEXPOSED = 0.4  # change of log brightness from the neighbouring photos
 _MASK_JUMP = 0.3  # change of log height from the neighbouring photos, for an object whose height is otherwise steady
 _DOUBTFUL_MASK = "the mask is doubtful (see library --draw)"
@@ -22,9 +31,9 @@ def about_photos(entry: Entry, templates: Templates, masks: Bools) -> Iterator[A
     crops, sharpness = templates.crop, np.array(list(map(_sharpness, templates.crop)))
     inside, brightest = crops[..., 3] > 127, crops[..., :3].max(3)
     area = np.maximum(inside.sum((1, 2)), 1)
-    light = np.log(brightest.mean((1, 2)) + 5)
-    burnt = ((crops[..., :3].min(3) > 250) & inside).sum((1, 2)) / area
-    black = ((brightest < 12) & inside).sum((1, 2)) / area
+    light = np.log(brightest.mean((1, 2)) + DARK)
+    burnt = ((crops[..., :3].min(3) > _WHITE) & inside).sum((1, 2)) / area
+    black = ((brightest < _BLACK) & inside).sum((1, 2)) / area
 
     def beside(values: Floats) -> Floats:
         return np.asarray(np.median([np.roll(values, step) for step in (-2, -1, 1, 2)], 0))
@@ -34,9 +43,9 @@ def about_photos(entry: Entry, templates: Templates, masks: Bools) -> Iterator[A
     faults = {
         "the object does not stand out from the backdrop": ~masks.any((1, 2)),
         _DOUBTFUL_MASK: masks.any((1, 2)) & (masks[..., [0, -1]].any((1, 2)) | (jumps > _MASK_JUMP)),
-        "the photo is blurred": (sharpness < _BLURRED * beside(sharpness)) | (sharpness < 1.9),
-        "the photo is overexposed": (burnt > 0.5) | (light > beside(light) + _MISEXPOSED),
-        "the photo is underexposed": (black > 0.7) | (light < beside(light) - _MISEXPOSED),
+        "the photo is blurred": (sharpness < _BLURRED * beside(sharpness)) | (sharpness < _LEAST_SHARPNESS),
+        "the photo is overexposed": (burnt > _MOST_WHITE) | (light > beside(light) + _MISEXPOSED),
+        "the photo is underexposed": (black > _MOST_BLACK) | (light < beside(light) - _MISEXPOSED),
     }
     for fault, where in faults.items():
         if where.any():
@@ -44,7 +53,7 @@ def about_photos(entry: Entry, templates: Templates, masks: Bools) -> Iterator[A
             yield Advice(
                 (entry.name,), f"{_label(entry)}: {fault} at {'every angle' if where.all() else angles + ' degrees'}"
             )
-    if (gap_deg := templates.reach_deg.max()) > 45 and not entry.sample:
+    if (gap_deg := templates.reach_deg.max()) > _WIDEST_GAP_DEG and not entry.sample:
         text = f"{_label(entry)}: {gap_deg:g} degrees lie between two photos; it may be missed from there"
         yield Advice((entry.name,), text)
 
@@ -52,8 +61,8 @@ def about_photos(entry: Entry, templates: Templates, masks: Bools) -> Iterator[A
 def _sharpness(crop: Image) -> float:
     """The steepness of the object's steepest edges, against their contrast."""
     grey = crop[..., 1].astype(np.float32)
-    fine, coarse = (np.abs(cv2.Laplacian(each, -1)).mean() for each in (grey, cv2.blur(grey, (5, 5))))
-    return float(fine / (coarse + 0.05))
+    fine, coarse = (np.abs(cv2.Laplacian(each, -1)).mean() for each in (grey, cv2.blur(grey, _COARSE)))
+    return float(fine / (coarse + _FLAT))
 
 
 def about_look_alikes(cache: TemplateCache, new: Sequence[int]) -> Iterator[Advice]:
@@ -65,19 +74,19 @@ def about_look_alikes(cache: TemplateCache, new: Sequence[int]) -> Iterator[Advi
         distance = squares[own, None] + squares - 2 * gists[own] @ gists.T
         nearest = np.median(np.minimum.reduceat(distance, first[:-1], axis=1), 0)
         for other in np.argsort(nearest)[: _NEIGHBOURS + 1].tolist():
-            if entries[other].name == entries[entry].name or (other, entry) in told or nearest[other] > 2.0:
+            if entries[other].name == entries[entry].name or (other, entry) in told or nearest[other] > _NEAR_GIST:
                 continue
             told.add((entry, other))
             pair = cache[entry], cache[other]
             nats = _nats(pair, distance[:, slice(*first[other : other + 2])].argmin(1))
-            if np.mean(nats < 0.5 * MOST_NATS) < 0.2:
+            if np.mean(nats < 0.5 * MOST_NATS) < _CONFUSED_SIDES:
                 continue
             names = f"{_label(entries[entry])} and {_label(entries[other])}"
             around = nats + 0.5 * (np.roll(nats, 1) + np.roll(nats, -1))
             text = (
                 f"{names} are easily confused; the side of {entries[entry].name} at "
                 f"{pair[0].angle_deg[around.argmax()]:g} degrees tells them apart"
-                if nats.max() > 0.25 * MOST_NATS
+                if nats.max() > _TELLING
                 else f"{names} look the same from every side; if they differ in size, set fixed_camera = true"
             )
             yield Advice((entries[entry].name, entries[other].name), text)

@@ -8,19 +8,19 @@ import cv2
 import numpy as np
 
 from nextview import Floats32, Image
-from nextview_plugins.likelihoods.appearance.overlay import CELLS
+from nextview_plugins.likelihoods.appearance.overlay import CELLS, TOUCHED
 from nextview_plugins.matchers.templates.morphology import SQUARE, central, contrast, flooded, opened, rim
-from nextview_plugins.matchers.templates.pyramid import DARK, Pyramid
+from nextview_plugins.matchers.templates.pyramid import DARK, LOG_GREY, Pyramid
 from nextview_plugins.matchers.templates.templates import TO_CROP, box_round, sample
 
 LEVEL, FINE_LEVEL = 64, 128
-_LOG = (80 * np.log1p(np.arange(256) / DARK)).round().astype(np.uint8)
-_EDGE, _FAINT_EDGE = 26, 12  # contrast, in eightieths of log brightness: of another thing, and of what may be one
+_EDGE, _FAINT_EDGE = 26, 12  # contrast, in `LOG_GREY`: of another thing, and of what may be one
 _RELIT, _TINTED = 0.9, 0.2  # the most that other light changes a backdrop's log brightness, and its tint
 _LANDMARK, _LEAST_LANDMARKS = 0.14, 40  # Sobel's gradient of log brightness, and the pixels that must have it
 _KEPT, _MOSTLY = 0.6, 0.75  # a still camera keeps a landmark's gradient within this share, for this share of them
 _SHADOWED = 1.4  # of an object's box
 _LEAST_PX = 8
+_OWN_EDGE_PX, _NEAR_PX = 3, 8  # from an object: where its own edge ends, and over which clutter fades by 1 / e
 _NUDGE_PX = 2  # how far a taught edge may have shifted
 
 
@@ -48,12 +48,12 @@ def clutter(taught: Image, pyramid: Pyramid, places: Floats32, inside: Floats32)
     known = cv2.dilate(
         (_contrast(taught[..., :3]) > _FAINT_EDGE).view(np.uint8) * taught[..., 3], SQUARE, iterations=_NUDGE_PX
     )
-    corners = (places[inside > 0.05] * LEVEL + [width / 2, height / 2]).astype(np.int32)
+    corners = (places[inside > TOUCHED] * LEVEL + [width / 2, height / 2]).astype(np.int32)
     if not len(corners):
         return 0.0
     body = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), cv2.convexHull(corners), (1,))
     away = cv2.distanceTransform(1 - body, cv2.DIST_L2, 3)
-    weights = (away > 3) * np.exp(-away / 8)
+    weights = (away > _OWN_EDGE_PX) * np.exp(-away / _NEAR_PX)
     return float((weights * (_contrast(frame) > _EDGE) * (1 - known)).sum() / (weights.sum() + 1))
 
 
@@ -83,7 +83,7 @@ def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None, least_s
 
 def lone_object(pyramid: Pyramid) -> tuple[Floats32, Floats32] | None:
     """The box of what stands out from a plain backdrop, wherever it is, and (CELLS, CELLS) how it fills its crop."""
-    frame = cv2.LUT(pyramid.image(FINE_LEVEL), _LOG)
+    frame = cv2.LUT(pyramid.image(FINE_LEVEL), LOG_GREY)
     found = central(opened(~flooded(frame, _EDGE)))
     x, _, width, height = cv2.boundingRect(found.view(np.uint8))
     if min(width, height) < _LEAST_PX or x == 0 or x + width == frame.shape[1]:
@@ -95,7 +95,7 @@ def lone_object(pyramid: Pyramid) -> tuple[Floats32, Floats32] | None:
 
 
 def _contrast(rgb: Image) -> Any:
-    return contrast(cv2.LUT(np.ascontiguousarray(rgb), _LOG))
+    return contrast(cv2.LUT(np.ascontiguousarray(rgb), LOG_GREY))
 
 
 def framed(taught: Image, frame: Image) -> Any:

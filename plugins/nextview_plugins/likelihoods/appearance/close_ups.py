@@ -25,7 +25,10 @@ _VERSION = 5  # change it with anything that changes a close-up or a measure
 _SIDES = 64, 192  # the least and most pixels across a picture
 _KEPT = 64  # entries in memory
 _BLIND = 0.8  # of chance; noise gives 1, and DINOv2 about 0.3
+_CLEAREST = 0.25  # the quantile of an entry's photos by which that is judged, since some turn a corner
 _WORST_CELLS = 8
+_MOST_STEPS = 0.8  # taught steps, by which descriptors may move an angle
+_SHARPER = 0.2  # octaves: of two levels that are about as near, the finer is taken
 _LEAST_RISE = 0.02  # of a distance, from one taught photo to the next
 
 
@@ -68,7 +71,9 @@ class CloseUps:
         before, own, after = np.average(apart, 1, cells[..., WEIGHT])
         seen = np.average(apart, 1, weights)
         # A distance rises about evenly to either side of the true angle.
-        steps = float(np.clip((seen[0] - seen[2]) / 2 / max(max(seen[::2]) - seen[1], _LEAST_RISE), -0.8, 0.8))
+        steps = float(
+            np.clip((seen[0] - seen[2]) / 2 / max(max(seen[::2]) - seen[1], _LEAST_RISE), -_MOST_STEPS, _MOST_STEPS)
+        )
         return laid.measures | measures | {
             "distance": own,
             "pair distance": (own + min(before, after)) / 2,
@@ -127,7 +132,7 @@ class CloseUpCache:
         )
         pyramids = [Pyramid(paler(photo, True) if grey else photo) for photo in photos]
         alone, rows = TemplateSet.of([templates]), np.arange(len(templates))
-        still = np.zeros((len(rows), 6), np.float32)
+        still = np.zeros((len(rows), align.COLUMNS), np.float32)
         boxes, places = align.boxes(alone, rows, still), cell_places(alone, rows, still)
         across = np.sqrt(templates.box[:, 2] * templates.box[:, 3]).max() * pyramids[0].native
         side = int(np.clip(round(across / CELLS) * CELLS, *_SIDES))
@@ -156,7 +161,7 @@ class CloseUpCache:
             )
             for row, box in enumerate(boxes)
         ]
-        blind = np.asarray(np.quantile(onward, 0.25) >= _BLIND * chance - 1e-6)
+        blind = np.asarray(np.quantile(onward, _CLEAREST) >= _BLIND * chance - 1e-6)
         backdrops = np.array([backdrop.thumbnail(*each) for each in zip(pyramids, masks, strict=True)])
         scenery = backdrop.thumbnail(pyramids[0], masks.max(0), backdrop.FINE_LEVEL)
         close = CloseUps(
@@ -182,4 +187,4 @@ class CloseUpCache:
 
 def _level(box: Floats32, side: int, pyramid: Pyramid) -> int:
     """That has about as many pixels across the box as a picture."""
-    return int(min(2 ** round(math.log2(side / math.sqrt(box[2] * box[3])) + 0.2), pyramid.native, FINEST))
+    return int(min(2 ** round(math.log2(side / math.sqrt(box[2] * box[3])) + _SHARPER), pyramid.native, FINEST))

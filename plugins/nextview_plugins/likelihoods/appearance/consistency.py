@@ -12,11 +12,10 @@ from nextview_plugins.matchers.templates.similarity import MOST_NATS, Similarity
 _PLAIN, _LIKELY = 8.0, 0.8  # `present` and `same`, for a look that may show a swap; starting again does no harm
 _UNMISTAKEN = 1.8  # `same`, for one that may blame the table
 _CLEAR = 0.8  # the share of each of two objects that must show, to tell a swap from one passing the other
+_UNLIKE = 0.98  # of the most that taught views can differ; only such a side is surely not the expected one
 _MUCH = 3.0  # nats between a look that fits and one that does not
 _SLIP_DEG, _SLIP_SDS = 15.0, 5.0  # a slip is more than both
-_ASKEW_DEG = (
-    60.0  # for each unit of u or of log scale: an object off the axis is seen askew, and size can pass for turn
-)
+_ASKEW_DEG = 60.0  # for a unit of u or of log scale: an object off the axis is seen askew, and size can pass for turn
 _HALF_TURN_DEG = 150.0  # from which a slip is more likely a nearly symmetric object
 # How far from the taught place, and from each other, two objects in one spot may be: u, v and log scale, as a constant
 # and for each unit of the narrower one's width. Bystanders that pass in front are lower and larger.
@@ -64,7 +63,7 @@ def _slipped(run: Candidates, similarity: Similarity, looks: dict[int, Look]) ->
         return False
     expected = np.array([then.shows_deg + turned_deg, now.shows_deg - turned_deg])
     seen = np.array([now.shows_deg, then.shows_deg])
-    return bool(similarity.nats((entry, expected), (entry, seen)).min() > 0.98 * MOST_NATS)
+    return bool(similarity.nats((entry, expected), (entry, seen)).min() > _UNLIKE * MOST_NATS)
 
 
 def _plain(run: Candidates, view: int) -> Look | None:

@@ -8,13 +8,15 @@ import cv2
 import numpy as np
 
 from nextview import Cells, Features, Floats32, Frame, Image, Sighting, Viewpoint
-from nextview_plugins.likelihoods.appearance.overlay import CELLS, GRID, UNSEEN_WEIGHT
+from nextview_plugins.likelihoods.appearance.overlay import CELLS, GRID, UNSEEN_WEIGHT, local_mean
+from nextview_plugins.matchers.templates.points import GOLDEN
 from nextview_plugins.matchers.templates.pyramid import FINEST, Pyramid
 
 KEPT_CELLS = 96  # of a template's, those most on the object
 CELL, OFFSET, WEIGHT = slice(0, 2), slice(2, 4), 4  # see `on_the_object`
 _MOSTLY = 0.6  # a weight from which all cells are equally worth keeping
-_GOLDEN = 0.618
+_TIE_BREAK = 0.01  # of a weight
+_MOST_ENLARGED = 0.8  # a level may have this share of the crop's resolution
 _CROP_PX = 196  # the root of a crop's area, as the extractor gets it
 _CROP_MARGIN = 1.15  # a crop's size over its object's
 _MOST_CELLS = 300  # a finer grid is averaged down
@@ -41,7 +43,7 @@ def describe(features: Features[Cells], pyramid: Pyramid, box: Floats32, scrambl
     """The crop round an object's box. A `scrambled` one shows something else altogether."""
     box = box * np.array([1, 1, _CROP_MARGIN, _CROP_MARGIN], np.float32)
     per_unit = _CROP_PX / math.sqrt(box[2] * box[3])
-    level = min(2 ** math.ceil(math.log2(0.8 * per_unit)), pyramid.native, FINEST)
+    level = min(2 ** math.ceil(math.log2(_MOST_ENLARGED * per_unit)), pyramid.native, FINEST)
     image, size, step = pyramid.image(level), np.ceil(box[2:] * per_unit).astype(int), level / per_unit
     first = box[:2] * level + (np.array(image.shape[1::-1]) - 1 - (size - 1) * step) / 2
     matrix, flags = np.column_stack([step * np.eye(2), first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -65,8 +67,8 @@ def on_the_object(described: Described, box: Floats32, inside: Floats32) -> tupl
     """
     cells: Any = ((described.places - box[:2]) / box[2:] + 0.5) * CELLS - 0.5
     weights = _at(inside, cells) ** 2
-    spread = np.arange(len(weights)) * _GOLDEN % 1  # so that a full crop is thinned evenly
-    order = np.resize(np.argsort(-np.minimum(weights, _MOSTLY) - 0.01 * spread), KEPT_CELLS)
+    spread = np.arange(len(weights)) * GOLDEN % 1  # so that a full crop is thinned evenly
+    order = np.resize(np.argsort(-np.minimum(weights, _MOSTLY) - _TIE_BREAK * spread), KEPT_CELLS)
     offsets: Any = described.places[order] - box[:2] - centroid(GRID, inside) * box[2:]
     return described.descriptors[order], np.column_stack([cells[order], offsets, weights[order] + 1e-4])
 
@@ -94,8 +96,7 @@ def as_map(values: Floats32, cells: Floats32) -> Floats32:
     sums = [
         np.bincount(rows * CELLS + columns, each, CELLS**2) for each in (values * cells[:, WEIGHT], cells[:, WEIGHT])
     ]
-    spread = cv2.GaussianBlur(np.dstack(sums).reshape(CELLS, CELLS, 2).astype(np.float32), (3, 3), 0.7)
-    return np.asarray(spread[..., 0] / (spread[..., 1] + 0.01))
+    return local_mean(np.dstack(sums).reshape(CELLS, CELLS, 2).astype(np.float32))[..., 0]
 
 
 def pooled(descriptors: Floats32, cells: Floats32) -> Floats32:

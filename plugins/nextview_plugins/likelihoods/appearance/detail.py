@@ -6,20 +6,20 @@ import cv2
 import numpy as np
 
 from nextview import Floats32, Image
-from nextview_plugins.likelihoods.appearance.overlay import CELLS, GRID
+from nextview_plugins.likelihoods.appearance.overlay import CELLS, GRID, TOUCHED, local_mean
 from nextview_plugins.matchers.templates.morphology import SQUARE, largest
-from nextview_plugins.matchers.templates.pyramid import DARK
+from nextview_plugins.matchers.templates.pyramid import LOG_GREY, PER_NAT
 
-_PER_NAT = 80  # grey levels, in pictures of log brightness
-_LOG = (_PER_NAT * np.log1p(np.arange(256) / DARK)).round().astype(np.uint8)
 _FLOW_PX = 72  # across the pictures in which flow is found; a finer flow would explain real differences away
 _BAND = 0.05  # of the picture's side: how far outside the outline an extra piece is looked for
 _BLOBS = 0.025, 0.08  # of the picture's side: the sizes of difference that are measured
 _LAMP_CELLS = 1.3  # the sd over which a moved lamp changes the shading smoothly
-_MOST_SHADING = 0.25 * _PER_NAT
-_PLAIN_STEP = 0.5 * _PER_NAT  # a larger difference says no more
+_MOST_SHADING = 0.25 * PER_NAT
+_PLAIN_STEP = 0.5 * PER_NAT  # a larger difference says no more
 _PRIOR_SD = np.array([0.1, 0.1, 0.1, 0.02, 8.0])  # of what alignment left: shifts, log scale, stretch and degrees
 _FLOW_SD = 0.02  # in crops, of the flow along one cell's worth of clear edge
+_OUTLIER = 0.3 * _FLOW_SD  # from which a cell's flow is trusted by half
+_BLEED = 128  # for each so many pixels across, the backdrop bleeds one more into the object
 _FAINT = 30.0  # the squared gradient, in grey levels, that is half an edge
 
 
@@ -31,9 +31,9 @@ def compare(
     The pictures are aligned squares in the same light. `turning` (CELLS, CELLS, 2) is in crops for each degree.
     """
     side = len(mask)
-    taught, shown = (np.asarray(cv2.LUT(each, _LOG), np.uint8) for each in (taught, shown))
+    taught, shown = (np.asarray(cv2.LUT(each, LOG_GREY), np.uint8) for each in (taught, shown))
     inside = _cells(mask) * np.float32(1 / 255)
-    outside = (cv2.dilate(inside, SQUARE) < 0.05).astype(np.float32) + 1e-3
+    outside = (cv2.dilate(inside, SQUARE) < TOUCHED).astype(np.float32) + 1e-3
     small, small_shown = _cells(taught).astype(np.float32), _cells(shown).astype(np.float32)
     shading = _spread(small_shown - small, inside**4 * seen).mean(2, keepdims=True).clip(-_MOST_SHADING, _MOST_SHADING)
     behind = _spread(small_shown, outside)
@@ -50,7 +50,7 @@ def compare(
     )
     turn_deg, turn_sd_deg, strain = _rigid_part(flow, tensor, turning)
 
-    core = cv2.erode(mask, SQUARE, iterations=1 + side // 128) > 127
+    core = cv2.erode(mask, SQUARE, iterations=1 + side // _BLEED) > 127
     band = (cv2.dilate(mask, SQUARE, iterations=round(_BAND * side)) > 127) & ~core
     apart = np.minimum(cv2.max(_beyond(expected, shown), _beyond(shown, expected)), np.uint8(_PLAIN_STEP))
     bare = largest(cv2.absdiff(shown, cv2.convertScaleAbs(_enlarged(behind, side))))
@@ -99,22 +99,22 @@ def _flow(expected: Image, shown: Image, weights: Floats32) -> tuple[Floats32, F
     x, y = (cv2.Sobel(one, cv2.CV_32F, k, 1 - k, ksize=1) for k in (1, 0))
     scale = 1 / (x * x + y * y + _FAINT)
     xx, xy, yy = (_cells(each * scale) * weights for each in (x * x, x * y, y * y))
-    smooth = cv2.GaussianBlur(np.dstack([flow * (xx + yy)[..., None], xx + yy]), (3, 3), 0.7)
-    return smooth[..., :2] / (smooth[..., 2:] + 1e-2), np.dstack([xx, xy, xy, yy]).reshape(CELLS, CELLS, 2, 2)
+    smooth = local_mean(np.dstack([flow * (xx + yy)[..., None], xx + yy]))
+    return smooth, np.dstack([xx, xy, xy, yy]).reshape(CELLS, CELLS, 2, 2)
 
 
 def _rigid_part(flow: Floats32, tensor: Floats32, turning: Floats32) -> tuple[float, float, float]:
     """The turn that the flow holds, with its sd, by robust least squares; and the rms of what no pose explains."""
-    design = np.empty((CELLS**2, 2, 5))
+    design = np.empty((CELLS**2, 2, len(_PRIOR_SD)))
     design[..., :2], design[..., 2], design[..., 4] = np.eye(2), GRID.reshape(-1, 2), turning.reshape(-1, 2)
     design[..., 3] = GRID.reshape(-1, 2) * [0, 1]
     moved, tensor, trust = flow.reshape(-1, 2, 1), tensor.reshape(-1, 2, 2), np.ones((CELLS**2, 1, 1))
     for _ in range(2):
-        weighted = (tensor * trust @ design).reshape(-1, 5) / _FLOW_SD**2
-        covariance = np.linalg.inv(weighted.T @ design.reshape(-1, 5) + np.diag(_PRIOR_SD**-2))
+        weighted = (tensor * trust @ design).reshape(-1, len(_PRIOR_SD)) / _FLOW_SD**2
+        covariance = np.linalg.inv(weighted.T @ design.reshape(weighted.shape) + np.diag(_PRIOR_SD**-2))
         pose = covariance @ weighted.T @ moved.reshape(-1, 1)
         left = moved - design @ pose
         squares = left.mT @ tensor @ left
-        trust = 1 / (1 + squares / (0.3 * _FLOW_SD) ** 2)
+        trust = 1 / (1 + squares / _OUTLIER**2)
     strain = np.sqrt(squares.sum() / (np.trace(tensor, axis1=1, axis2=2).sum() + 1e-3))
     return float(pose[4, 0]), float(np.sqrt(covariance[4, 4])), float(strain)

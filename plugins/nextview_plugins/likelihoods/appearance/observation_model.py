@@ -14,6 +14,11 @@ from nextview_plugins.matchers.templates.similarity import MOST_NATS, Similarity
 MOST_MODES = 4
 BLOCKED = 0.25  # the chance that a view is hidden, before any is seen
 _BLOCKER_DEG = 35.0  # how far round the table one obstacle reaches
+_BLOCKED_RANGE = 0.03, 0.85  # no view is sure to be clear, or hidden
+_AHEAD_DEG = 60  # how much further round an obstacle stands that just reaches the object's side
+_ALL_BUT_HIDDEN = 0.625  # the hidden share from which a view tells nothing
+_ELSEWHERE = 0.35  # of what hid it so far, that is expected at any other angle
+_NEGLIGIBLE = 0.05  # of `max_error`
 _TWIN = 0.6  # of the leader's log ratio, which a look-alike reaches
 _PLAIN = 6.0  # and the least that it needs
 _SURE_SDS = 3.5  # that a tolerance must span before a yaw is sure
@@ -103,7 +108,7 @@ def _modes(belief: Belief, evidence: Evidence, run: Candidates, state: State) ->
         entry = int(entries[which])
         apart = np.abs(run.templates.apart_deg(entry, GRID_DEG, float(GRID_DEG[step])))
         near = apart <= _near_deg(state)
-        if rest[entry, near].sum() < 0.05 * state.max_error:
+        if rest[entry, near].sum() < _NEGLIGIBLE * state.max_error:
             break
         modes.append(entry * len(GRID_DEG) + int(step))
         masses.append(float(rest[entry, near].sum()))
@@ -127,11 +132,11 @@ def _blocked(evidence: Evidence, run: Candidates, angles_deg: Floats) -> Floats:
             covered = (look.laid.inside * (1 - look.laid.agrees)).sum(0)
             side = float(covered @ np.linspace(-1, 1, len(covered)) / (covered.sum() + 2))
             front_moves = np.sign((run.templates.flow[look.row][1, ..., 0] * look.laid.inside).sum())
-            ahead_deg = -60 * side * front_moves
-            hidden.append(min(1.6 * (1 - look.visible), 1.0))
+            ahead_deg = -_AHEAD_DEG * side * front_moves
+            hidden.append(min((1 - look.visible) / _ALL_BUT_HIDDEN, 1.0))
         else:
             hidden.append(1.0)
         centres.append(view.angle_deg + ahead_deg)
-    usual = (BLOCKED + 0.35 * sum(hidden)) / (1 + len(hidden))
+    usual = (BLOCKED + _ELSEWHERE * sum(hidden)) / (1 + len(hidden))
     near = np.exp(-0.5 * np.square(wrap_deg(angles_deg[:, None] - centres) / _BLOCKER_DEG))
-    return np.asarray((usual + near @ (np.array(hidden) - usual) / np.maximum(near.sum(1), 1)).clip(0.03, 0.85))
+    return np.asarray((usual + near @ (np.array(hidden) - usual) / np.maximum(near.sum(1), 1)).clip(*_BLOCKED_RANGE))

@@ -12,8 +12,8 @@ import numpy as np
 from nextview import Floats32, Image, Ints
 from nextview_plugins.matchers.templates import align
 from nextview_plugins.matchers.templates.flow import FLOW_SIDE
-from nextview_plugins.matchers.templates.morphology import CROSS, SQUARE, filled
-from nextview_plugins.matchers.templates.pyramid import COLOUR, DARK, FAINT, Pyramid, feature_planes
+from nextview_plugins.matchers.templates.morphology import CROSS, INTERIOR, SQUARE, filled, softened
+from nextview_plugins.matchers.templates.pyramid import COLOUR, DARK, FAINT, STRENGTH, Pyramid, feature_planes
 from nextview_plugins.matchers.templates.template_set import TemplateSet
 from nextview_plugins.matchers.templates.templates import SIDE
 
@@ -24,10 +24,19 @@ GRID: Any = np.stack(np.meshgrid(_MIDDLES, _MIDDLES), -1)  # the cells' middles,
 _LUMA = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
 _PALER = 0.75 * np.eye(3) + 0.25 * _LUMA  # a vivid colour has a channel near 0, whose log is mostly noise
 UNSEEN_WEIGHT = 0.02  # of a hidden cell, so that a measure of nothing is that of the whole
-_INTERIOR = 0.93  # of the smoothed mask, past which the backdrop no longer bleeds in
+TOUCHED = 0.05  # the share of a cell from which it holds some of the object
+_WELL_ON, _LEAST_BODY = 0.2, 0.25  # shares from which a cell may vouch for its neighbours, and counts in full
+_BROAD = 0.3  # the share of its neighbours that differ too, for a cell that an obstacle hides
+_NEIGHBOURS = (3, 3), 0.7  # a blur's kernel and sd, in cells
+_LEAST_WEIGHT = 0.01  # in a local mean, under which it fades to 0
+_NO_EDGE = 0.02  # a squared slope; it keeps ratios of slopes steady where there are none
+_BESIDE = 5, 5  # cells, over which the object's own colour is taken for the backdrop beside it
+_SPILL_WEIGHTS = np.array([0.6, 1, 1], np.float32)  # shading makes log brightness count for less than chroma
 _CHROMA_WEIGHT = 2.0  # against log brightness, in a difference of colour
 _AGREES, _DIFFERS = 0.05, 0.25  # a cell's mean difference of colour: what light makes, and what another thing does
 _SPILL_SD = 0.12  # a colour beside the object that is this near to the object's own continues it
+_OUTWARDS = (5, 5), 1.2  # the blur that carries the object's colours past its outline
+_MID_GREY, _GREY = 4.5, 0.05  # a usual log brightness, and the chroma that has no hue
 _GAIN_STEPS = (0.4, 0.14), (0.25, 0.08), (0.15, 0.06)  # a mean shift's widths, in log brightness and in tint
 _MOST_GAIN, _MOST_TINT = 0.8, 0.25  # logs; more is another paint, and not another light
 
@@ -73,27 +82,27 @@ def overlay(templates: TemplateSet, rows: Ints, fits: Floats32, pyramid: Pyramid
     mono = templates.mono[rows] | pyramid.mono
     for index, grey in enumerate(mono):
         taught[index], shown[index] = paler(taught[index], grey), paler(shown[index], grey)
-    mask: Any = cv2.GaussianBlur(crops[..., 3] * np.float32(1 / 255), (5, 5), 0.9)
-    inside, interior = _cells(mask), (mask > _INTERIOR).astype(np.float32)
+    mask: Any = softened(crops[..., 3])
+    inside, interior = _cells(mask), (mask > INTERIOR).astype(np.float32)
     relit, gain = _relit(taught.reshape(-1, SIDE, 3), shown.reshape(-1, SIDE, 3), inside)
     our, their = feature_planes(relit), feature_planes(shown.reshape(-1, SIDE, 3))
 
     light, first, second = map(_beyond, our[COLOUR], their[COLOUR])
     body = _cells(interior)
     lightness, hue = _cells(light * interior), _cells((first + second) * interior)
-    differs = (lightness + _CHROMA_WEIGHT * hue) / np.maximum(body, 0.25)
+    differs = (lightness + _CHROMA_WEIGHT * hue) / np.maximum(body, _LEAST_BODY)
     agrees = ((_DIFFERS - differs) / (_DIFFERS - _AGREES)).clip(0, 1)
     seen = _seen(agrees, body)
 
     across, down = cv2.Sobel(mask, -1, 1, 0, ksize=1), cv2.Sobel(mask, -1, 0, 1, ksize=1)
     outline = across * across + down * down
-    along = ((across * across - down * down) * their[2] + 2 * across * down * their[3]) / (outline + 0.02)
+    along = ((across * across - down * down) * their[2] + 2 * across * down * their[3]) / (outline + _NO_EDGE)
     outline, followed = _cells(outline), _cells(outline * cv2.dilate(along, SQUARE))
     ours, theirs = cv2.magnitude(our[2], our[3]), cv2.magnitude(their[2], their[3])
     new_edges = np.maximum(theirs - cv2.dilate(ours, SQUARE), 0)
     extra, lacking = _cells(new_edges * interior), _cells(np.maximum(ours - cv2.dilate(theirs, SQUARE), 0) * interior)
     slopes = [_cells((a[0] * b[0] + a[1] * b[1]) * interior) for a, b in ((our, their), (our, our), (their, their))]
-    around = (cv2.dilate(mask, SQUARE, iterations=2) < 1 - _INTERIOR).astype(np.float32)
+    around = (cv2.dilate(mask, SQUARE, iterations=2) < 1 - INTERIOR).astype(np.float32)
 
     def total(values: Any) -> Any:
         return values.reshape(count, -1).sum(1)
@@ -104,11 +113,11 @@ def overlay(templates: TemplateSet, rows: Ints, fits: Floats32, pyramid: Pyramid
 
     # Does the object end where it should? Beside it, the frame is compared with its own colour just inside.
     own = np.dstack([_cells(plane * interior) for plane in their[COLOUR]] + [body]) * seen[..., None]
-    own = cv2.blur(own, (5, 5))
+    own = cv2.blur(own, _BESIDE)
     beside = np.dstack([_cells(plane * around) for plane in their[COLOUR]] + [_cells(around)])
-    ring = beside[..., 3] * np.minimum(own[..., 3] * 5, 1)
+    ring = beside[..., 3] * np.minimum(own[..., 3] / _WELL_ON, 1)
     apart = own[..., :3] / (own[..., 3:] + 1e-6) - beside[..., :3] / (beside[..., 3:] + 1e-6)
-    spill = np.exp(-0.5 * np.square(apart * np.array([0.6, 1, 1], np.float32)).sum(2) / _SPILL_SD**2)
+    spill = np.exp(-0.5 * np.square(apart * _SPILL_WEIGHTS).sum(2) / _SPILL_SD**2)
     shift = [
         mean(_cells((a - b) * interior), body, seen) for a, b in zip(their[COLOUR][1:], our[COLOUR][1:], strict=True)
     ]
@@ -121,7 +130,7 @@ def overlay(templates: TemplateSet, rows: Ints, fits: Floats32, pyramid: Pyramid
         "lightness": mean(lightness, body, seen),
         "hue": mean(hue, body, seen),
         "hue shift": np.hypot(*shift),
-        "pattern": 1 - (2 * shared + 0.02) / (taught_slope + shown_slope + 0.02),
+        "pattern": 1 - (2 * shared + _NO_EDGE) / (taught_slope + shown_slope + _NO_EDGE),
         "extra edges": mean(extra, body, seen),
         "lacking edges": mean(lacking, body, seen),
         "outline": 1 - mean(followed, outline),
@@ -137,7 +146,7 @@ def overlay(templates: TemplateSet, rows: Ints, fits: Floats32, pyramid: Pyramid
         "chroma": np.hypot(*chroma),
         "area": mean(body, np.ones_like(body)),
     }
-    for_network = [
+    for_network = [  # the factors bring each to about 1
         inside,
         np.tanh(4 * lightness),
         np.tanh(8 * hue),
@@ -150,7 +159,7 @@ def overlay(templates: TemplateSet, rows: Ints, fits: Floats32, pyramid: Pyramid
         2 * _cells((our[2] * their[2] + our[3] * their[3]) * interior),
         2 * _cells(new_edges),
         2 * lacking,
-        np.log1p(_cells(their[7]) / FAINT),
+        np.log1p(_cells(their[STRENGTH]) / FAINT),
         np.tile(GRID[..., 1], (count, 1)),
     ]
     maps = [
@@ -158,6 +167,12 @@ def overlay(templates: TemplateSet, rows: Ints, fits: Floats32, pyramid: Pyramid
     ]
     each_pair = [dict(zip(measures, row, strict=True)) for row in np.array([*measures.values()]).T.tolist()]
     return list(map(Laid, places, *maps, gain, mono.tolist(), each_pair))
+
+
+def local_mean(weighted: Floats32) -> Floats32:
+    """(CELLS, CELLS, C) about each cell, from weighted values and then their weight."""
+    spread = cv2.GaussianBlur(weighted, *_NEIGHBOURS)
+    return np.asarray(spread[..., :-1] / (spread[..., -1:] + _LEAST_WEIGHT))
 
 
 def _cells(planes: Any) -> Any:
@@ -174,17 +189,20 @@ def _worst(plane: Floats32) -> Any:
 def _colour_maps(our: Floats32, their: Floats32, mask: Floats32) -> list[Floats32]:
     """The frame against the object's nearest colours, outside it too. The factors bring each to about 1."""
     weighted = np.dstack([_cells(plane) for plane in (*(our * mask), mask)])
-    weighted += 0.02 * cv2.GaussianBlur(weighted, (5, 5), 1.2)
+    weighted += UNSEEN_WEIGHT * cv2.GaussianBlur(weighted, *_OUTWARDS)
     light, first, second = expected = np.moveaxis(weighted[..., :3] / (weighted[..., 3:] + 1e-6), 2, 0)
     near, chroma = (weighted[..., 3] > 1e-4).astype(np.float32), np.hypot(first, second)
-    off = np.array([_cells(plane) for plane in their * (mask + 0.02)]) / (_cells(mask) + 0.02) - expected
+    off = (
+        np.array([_cells(plane) for plane in their * (mask + UNSEEN_WEIGHT)]) / (_cells(mask) + UNSEEN_WEIGHT)
+        - expected
+    )
     return [
         np.tanh(2 * off[0]) * near,
         np.tanh(5 * np.hypot(off[1], off[2])) * near,
         chroma * near,
-        (light - 4.5) * near,
-        np.tanh(8 * (off[1] * first + off[2] * second) / (chroma + 0.05)) * near,  # saturation
-        np.tanh(10 * np.abs(off[1] * second - off[2] * first) / (chroma + 0.05)) * near,  # hue
+        (light - _MID_GREY) * near,
+        np.tanh(8 * (off[1] * first + off[2] * second) / (chroma + _GREY)) * near,  # saturation
+        np.tanh(10 * np.abs(off[1] * second - off[2] * first) / (chroma + _GREY)) * near,  # hue
     ]
 
 
@@ -220,7 +238,8 @@ def _beyond(one: Floats32, other: Floats32) -> Any:
 
 def _seen(agrees: Floats32, body: Floats32) -> Floats32:
     """All but the broad patches that differ and are not enclosed by cells that agree, with a cell to spare."""
-    good = (agrees > 0.5) & (body > 0.2)
-    differs = ((agrees <= 0.5) & (body > 0.05) & ~filled(good)).astype(np.float32)
-    broad = (cv2.blur(differs, (3, 3)) > 0.3 * cv2.blur((body > 0.05).astype(np.float32), (3, 3)) + 0.05) * differs
+    good = (agrees > 0.5) & (body > _WELL_ON)
+    differs = ((agrees <= 0.5) & (body > TOUCHED) & ~filled(good)).astype(np.float32)
+    about = cv2.blur((body > TOUCHED).astype(np.float32), (3, 3))
+    broad = (cv2.blur(differs, (3, 3)) > _BROAD * about + TOUCHED) * differs
     return np.asarray(1 - cv2.dilate(broad, CROSS), np.float32)

@@ -54,6 +54,7 @@ EXCUSES = 6  # the first of the scene's values, which widen what is usual
 _OWN_SCALE = {"pair distance": "distance", "misalignment": "unlike"}  # for misfits that own photos cannot give
 _HALF_CLUTTERED = 0.13  # the clutter at which a scene excuses half of what it can
 _LOOSE = [list(MISFITS).index(name) for name in ("pair distance", "unlike", "large edge")]
+_TIGHT = 0.1  # a misfit between an object's own photos, under which they leave nothing open
 _LEAST_Z = -2.0  # a fit that is better than this is luck
 
 Weights = Mapping[str, Any]
@@ -85,7 +86,7 @@ def usual(weights: Weights, own: Any, scene: Any, xp: Any = np) -> tuple[Any, An
 def standardised(weights: Weights, misfits: Any, own: Any, scene: Any, xp: Any = np) -> tuple[Any, Any]:
     """Each misfit's z; and the circumstances, which are the scene and how much the object's own photos leave open."""
     mean, sd = usual(weights, own, scene, xp)
-    loose = xp.log(own[..., np.array(_LOOSE)] + 0.1) + 1
+    loose = xp.log(own[..., np.array(_LOOSE)] + _TIGHT) + 1
     return xp.maximum((xp.log(misfits + FLOORS) - mean) / sd, _LEAST_Z), xp.concatenate([scene, loose], -1)
 
 

@@ -12,6 +12,7 @@ from nextview_plugins.matchers.templates.template_cache import TemplateCache
 
 _HEIGHT_PX = 384
 _ON_OBJECT = 0.7  # of a cell
+_OUTLINE_PX = 0.7  # that a polygon may stray from the mask
 _GREEN, _RED = (0, 220, 0), (255, 0, 0)
 
 
@@ -20,7 +21,7 @@ def overlay(look: Look, view: View, cache: TemplateCache) -> Overlay:
     mask = (cache.templates.crop[look.row][..., 3] > 127).view(np.uint8)
     pixels = cv2.resize(places, mask.shape)
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    outlines = [cv2.approxPolyDP(each, 0.7, True)[:, 0] for each in contours]
+    outlines = [cv2.approxPolyDP(each, _OUTLINE_PX, True)[:, 0] for each in contours]
 
     def points(found: Floats) -> tuple[tuple[float, float], ...]:
         return tuple((x, y) for x, y in found.round(4).tolist())

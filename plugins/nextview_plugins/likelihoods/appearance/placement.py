@@ -41,7 +41,10 @@ _BYSTANDERS = 0.06  # for each object at the centre, the taught ones beside a st
 _LEAST_WIDTH = 0.05
 _PLACE_SD, _SCALE_SD = (0.002, 0.015), 0.013  # of a clear look: a constant and a share of its size; and in log scale
 _SCALE_SD_A_DEG = 0.008  # size and turn can stand in for each other
+_SD_SHARES, _LEAST_VISIBLE = (0.6, 0.5), 0.2  # those sds are times a constant, and a part over the visible share
 _GAP = 0.11  # from the axis to a bystander's near side
+_ORBIT_POINTS, _BYSTANDER_POINTS = 8, 10  # Gaussians round a ring, which are then about two sds apart
+_OFFSET, _SECOND_OFFSET, _STATE = slice(3, 5), slice(5, 7), 7  # after the nudge
 
 
 @attrs.frozen(eq=False)
@@ -61,24 +64,24 @@ class Placement:
         nudges = [each for each in zip(_NUDGE_SHARES.get(camera, _ANY_NUDGE), _NUDGES, strict=True) if each[0]]
         for (share, nudge), way in itertools.product(nudges, (-1.0, 1.0)):
             for part, radius, sd in _ORBITS:
-                for each, offset, spread in _ring(radius * width, sd * width, 8):
+                for each, offset, spread in _ring(radius * width, sd * width, _ORBIT_POINTS):
                     rows.append((CENTRAL, way, share * part * each / 2, [0, 0, 0, *offset], [*nudge, *spread]))
             for (part, size, size_sd), sign in itertools.product(_OTHER_SIZES.get(camera, ()), (-1, 1)):
                 spread = [*nudge[:2], size_sd, *[_ORBITS[1][2] * width] * 4]
                 rows.append((RESIZED, way, share * part / 2, [0, 0, sign * size, 0, 0, 0, 0], spread))
             radius = width / 2 + _GAP
-            for each, offset, spread in _ring(radius, radius / 4, 10):
+            for each, offset, spread in _ring(radius, radius / 4, _BYSTANDER_POINTS):
                 rows.append((BYSTANDER, way, _BYSTANDERS * share * each / 2, [0, 0, 0, *offset], [*nudge, *spread]))
         kinds, ways, shares, means, sds = map(np.array, zip(*rows, strict=True))
-        return Placement(kinds, ways, np.log(shares), means, np.square(sds)[:, None] * np.eye(7))
+        return Placement(kinds, ways, np.log(shares), means, np.square(sds)[:, None] * np.eye(_STATE))
 
     def seen(self, angle_deg: float, place: Floats, sd: Floats) -> "Placement":
         cos, sin = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
-        design = np.zeros((len(self.way), 3, 7))
+        design = np.zeros((len(self.way), 3, _STATE))
         design[:, :, :3] = np.eye(3)
-        design[:, 0, 3:5] = cos, sin
-        design[:, 1:, 3:5] = self.way[:, None, None] * np.outer([RISE, LOOM], [-sin, cos])
-        design[:, 1:, 5:] = [[-RISE_SD * sin, RISE_SD * cos], [LOOM_SD * cos, LOOM_SD * sin]]
+        design[:, 0, _OFFSET] = cos, sin
+        design[:, 1:, _OFFSET] = self.way[:, None, None] * np.outer([RISE, LOOM], [-sin, cos])
+        design[:, 1:, _SECOND_OFFSET] = [[-RISE_SD * sin, RISE_SD * cos], [LOOM_SD * cos, LOOM_SD * sin]]
         cross = self.covariance @ design.mT
         spread = design @ cross + np.diag(np.square(sd))
         precision, surprise = np.linalg.inv(spread), place[:, None] - design @ self.mean[..., None]
@@ -101,7 +104,9 @@ class Placement:
 def place_sd(look: Look) -> Floats:
     """Worse when little shows, and when the turn is in doubt."""
     across = _PLACE_SD[0] + _PLACE_SD[1] * float(np.sqrt(look.box[2] * look.box[3]))
-    doubt = np.hypot(0.6 + 0.5 / max(look.visible, 0.2), _SCALE_SD_A_DEG / _SCALE_SD * look.sd_deg)
+    doubt = np.hypot(
+        _SD_SHARES[0] + _SD_SHARES[1] / max(look.visible, _LEAST_VISIBLE), _SCALE_SD_A_DEG / _SCALE_SD * look.sd_deg
+    )
     return np.asarray(doubt * np.array([across, across, _SCALE_SD]))
 
 
@@ -112,5 +117,5 @@ def _ring(radius: float, sd: float, count: int) -> Iterator[tuple[float, list[fl
         yield (
             1 / count,
             [radius * np.cos(angle), radius * np.sin(angle), 0, 0],
-            [sd, sd, *[np.hypot(sd, 0.7 * radius)] * 2],
+            [sd, sd, *[np.hypot(sd, radius / np.sqrt(2))] * 2],
         )

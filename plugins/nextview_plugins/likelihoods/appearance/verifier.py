@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from nextview import Floats
-from nextview_plugins.likelihoods.appearance.own_scale import Weights, cluttered
+from nextview_plugins.likelihoods.appearance.own_scale import MISFITS, Weights, cluttered
 
 CANDIDATES = 360  # that a usual library could give: 20 objects, at 18 yaws
 MOST_VIEWS = 6  # more would let a patient look-alike through
 _NETWORK_LIFT = np.array([np.inf, 1.0, 0.7])  # nats, for `present`, `same` and `start`
-_MISSES = (
-    (0.03, 0.24, 0.4),
-    (-2.5, -1.45, -0.9),
-)  # by clutter, the log chance that a view fails to show a taught object
+_MISSES = (0.03, 0.24, 0.4), (-2.5, -1.45, -0.9)  # by clutter, the log chance that a view fails to show an object
+# What the turn's doubt depends on, and the value under which a change in each means little.
+_TURN_FLOORS = {"flow turn sd": 0.5, "step": 1.0, "turn": 5.0} | {
+    name: MISFITS[name.removeprefix("own ")]
+    for name in ("unlike", "pattern", "strain", "own distance", "seen distance", "own unlike")
+}
 
 
 @functools.cache
@@ -67,12 +69,8 @@ def fused(present: Any, same: Any, start: Any, novelty: Any, xp: Any = np) -> tu
 
 
 def turn_inputs(measures: Mapping[str, float]) -> Floats:
-    names = "flow turn sd", "step", "turn", "unlike", "pattern", "strain", "own distance", "seen distance", "own unlike"
-    floors = 0.5, 1, 5, 0.05, 0.05, 0.003, 0.05, 0.05, 0.05
-    return np.append(
-        np.log([max(measures[name], 0) / floor + 1 for name, floor in zip(names, floors, strict=True)]),
-        [1, measures["pretrained"]],
-    )
+    logs = np.log([max(measures[name], 0) / floor + 1 for name, floor in _TURN_FLOORS.items()])
+    return np.append(logs, [1, measures["pretrained"]])
 
 
 def turn(weights: Weights, given: Any, by_flow: Any, by_descriptors: Any, xp: Any = np) -> tuple[Any, Any]:

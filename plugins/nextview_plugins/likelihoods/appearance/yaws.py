@@ -12,6 +12,7 @@ STEP_DEG = 2.0
 GRID_DEG = np.arange(0, 360, STEP_DEG)
 _SHARED = 0.3  # of a look's variance
 _FOLLOWED_DEG = 24.0  # the taught step up to which flow follows any object
+_BEYOND_FLOW = 1.5  # the power of the step by which the shared error then grows
 _TAIL = 5  # the degrees of freedom of a yaw's error, which is Student's t
 _ASKEW_DEG = 20.0  # for each unit of u, since an object off the axis is seen askew
 _UNTRIED = 18  # distinct yaws that an entry has
@@ -35,7 +36,7 @@ def yaw_of(weighed: Weighed, run: Candidates) -> tuple[float, float]:
 
 def least_sd_deg(entry: int, run: Candidates, look_sd_deg: float) -> float:
     """The part of a look's error that more views do not average away. Between far-apart photos, all err alike."""
-    return float(look_sd_deg * _SHARED**0.5 * max(run.templates.step_deg[entry] / _FOLLOWED_DEG, 1) ** 1.5)
+    return float(look_sd_deg * _SHARED**0.5 * max(run.templates.step_deg[entry] / _FOLLOWED_DEG, 1) ** _BEYOND_FLOW)
 
 
 def yaw_table(evidence: Evidence, run: Candidates, similarity: Similarity) -> Floats:

@@ -12,7 +12,11 @@ ROUGH = 80  # templates aligned roughly, from the shortlist
 FINE = 10  # of those, aligned finely
 MOST_FOR_ENTRY = 12, 3  # so that one round object does not fill either list
 CLOSE, MOST_CLOSE = 0.88, 32  # an entry that scores this share of the best is kept too: it may be a look-alike
-_GOOD, _MOST_GOOD, _SIZES = 0.3, 8, (-0.11, 0.0, 0.11)
+_LEAST_CLOSE = 0.4  # but only from this score
+_CONSIDERED = 8 * ROUGH  # of the shortlist, before each entry is held to its share
+_TURN_STEPS = np.array([-0.65, 0.65], np.float32)  # a template turns a little past halfway to each neighbour
+_GOOD, _GOOD_SHARE, _MOST_GOOD = 0.3, 0.8, 8  # a fit with this score, and this share of the best, is started again
+_SIZES = -0.11, 0.0, 0.11  # at these log scales
 _SPANS = 0.4, 1.9  # a frame shows no less and no more of the scene than this
 _SAME_SPAN = 0.04  # a difference that alignment takes up, and that is no other size
 _PLAY, _WIDEST_STEP_DEG = 0.45, 60  # how far a view may disagree with a yaw found in others, in taught steps
@@ -42,15 +46,15 @@ class FrameSearch:
 
     def _propose(self) -> tuple[Ints, Floats32]:
         scores = self._matches.scores
-        rows = np.argsort(-scores, kind="stable")[: 8 * ROUGH]
+        rows = np.argsort(-scores, kind="stable")[:_CONSIDERED]
         rows = rows[_earlier(self._templates.owner[rows]) < MOST_FOR_ENTRY[0]][:ROUGH]
-        turns = self._templates.reach_deg[rows] * np.array([-0.65, 0.65], np.float32)
+        turns = self._templates.reach_deg[rows] * _TURN_STEPS
         starts = np.pad(self._matches.places(rows), ((0, 0), (0, 2)))
         fits = align.align(self._templates, rows, starts, turns, self.pyramid, fine=False)
         order = np.argsort(-fits[:, align.SCORE], kind="stable")
         place, score = _earlier(self._templates.owner[rows[order]]), fits[order, align.SCORE]
         keep = place < MOST_FOR_ENTRY[1]
-        close = (place == 0) & (score > CLOSE * score[0]) & (score > 0.4)
+        close = (place == 0) & (score > CLOSE * score[0]) & (score > _LEAST_CLOSE)
         order = order[(keep & (keep.cumsum() <= FINE)) | (close & (close.cumsum() <= MOST_CLOSE))]
         rows, turns = rows[order], turns[order]
         return rows, self._settled(rows, fits[order], turns)
@@ -58,7 +62,7 @@ class FrameSearch:
     def _settled(self, rows: Ints, fits: Floats32, turns: Floats32) -> Floats32:
         """Fine fits. Size and turn can stand in for each other, so good fits are also started again at other sizes."""
         score = fits[:, align.SCORE]
-        again = np.repeat(np.flatnonzero(score > max(0.8 * score.max(), _GOOD))[:_MOST_GOOD], len(_SIZES))
+        again = np.repeat(np.flatnonzero(score > max(_GOOD_SHARE * score.max(), _GOOD))[:_MOST_GOOD], len(_SIZES))
         starts = fits[again]
         starts[:, align.SCALE] = np.resize(_SIZES, len(again))
         starts[:, align.TURN] = turns[again].mean(1)
@@ -81,10 +85,15 @@ class FrameSearch:
         turns = (turn[:, None] + self._templates.reach_deg[rows].clip(max=_WIDEST_STEP_DEG) * [-_PLAY, _PLAY]).astype(
             np.float32
         )
-        starts = np.zeros((2, len(rows), 5), np.float32)
+        starts = np.zeros((2, len(rows), align.SCORE), np.float32)
         starts[0, :, :3], starts[1, :, :3], starts[:, :, align.TURN] = hints, self._matches.places(rows), turn
         both = align.align(
-            self._templates, np.tile(rows, 2), starts.reshape(-1, 5), np.tile(turns, (2, 1)), self.pyramid, False
+            self._templates,
+            np.tile(rows, 2),
+            starts.reshape(-1, align.SCORE),
+            np.tile(turns, (2, 1)),
+            self.pyramid,
+            False,
         )
         both = both.reshape(2, len(rows), -1)
         better = both[both[..., align.SCORE].argmax(0), np.arange(len(rows))]

@@ -31,6 +31,23 @@ from nextview_plugins.matchers.templates.pyramid import as_rgb, colours, resized
 from nextview_plugins.matchers.templates.shadows import mirror_axis_px, without_shadows
 
 MASK_PX = 320  # the long side at which masks are found
+_DENOISING = (3, 3), 0.7  # a blur's kernel and sd
+# A spin's `tolerance` is the difference in grey levels that its noise makes. These are its limits, and shares of it.
+_TOLERANCES = 5, 24
+_MOVING, _CALM, _RECURRING = 1.5, 0.8, 0.6
+_SAME_RIG = 0.7  # the share of the rim that two photos of one rig have alike
+_BUSY_RIM = 0.15  # the share of the rim that is not smooth, from which a backdrop is busy
+_STEADY_EXPOSURE = 0.01
+_FEW_PHOTOS = 8  # of fewer, none can be spared as an outlier
+_RECURRING_PHOTOS = 18  # about as many as are compared in pairs
+_RIM_SHARE, _ROW_SHARE = 0.02, 0.25  # that smooth scenery holds: of the rim; and, in a busy scene, of a row
+_PLATTER_ASPECT, _PLATTER_OVERHANG = 1.3, 1.15  # a platter's width over its height, and over what moves on it
+_PLATTER_MIDDLE = 0.2, 0.3, 0.4, 0.5  # shares of its height, from the top, where an object stands
+_USUALLY = 0.3  # the share of a spin's masks that hold a pixel of the object's core
+_STANDS_OUT = 0.8  # the quantile of its contrast that is taken for the object's
+_SHADING, _SAME_CHROMA = 0.6, 0.09  # by which one paint differs in log brightness, and in chroma
+_AXIS_FROM, _AXIS_TO, _NEAR_AXIS = 0.3, 0.7, 0.15  # shares of the frame's width
+_NOWHERE = 2**14  # past any pixel
 _ROI_SPARE = 0.03  # of the frame, round a region of interest, in case it is drawn tightly
 _PLATTER_WIDTH = 0.4  # a smooth, still, flat patch that spans this much of the frame is the platter
 _SLIGHT_SHARE = 0.2  # of the object's contrast with the backdrop; a smaller change of colour is the backdrop's own
@@ -76,15 +93,15 @@ def masks_of(
 def find_masks(photos: Sequence[Image], empty_table: Image | None = None, others: Iterable[Image] = ()) -> list[Bools]:
     """The object's pixels in each RGB photo of a spin. `others` show other objects, perhaps on the same rig."""
     every = [*photos, *([] if empty_table is None else [empty_table])]
-    frames = _levelled([cv2.GaussianBlur(photo, (3, 3), 0.7) for photo in every])
+    frames = _levelled([cv2.GaussianBlur(photo, *_DENOISING) for photo in every])
     stack, known = np.stack(frames[: len(photos)]), frames[len(photos) :]
     # Each pixel's second brightest and second darkest, so that one spoilt photo does not make everything move.
     ordered = _extremes(stack)
     spread = largest(ordered[1] - ordered[0])
-    tolerance = float(np.clip(2 * np.median(rim(spread)) + 2, 5, 24))
-    moved = opened(spread > 1.5 * tolerance)
+    tolerance = float(np.clip(2 * np.median(rim(spread)) + 2, *_TOLERANCES))
+    moved = opened(spread > _MOVING * tolerance)
     typical = np.asarray(cv2.convertScaleAbs(stack.sum(0, np.int32), alpha=1 / len(stack)), np.uint8)
-    known = [each for each in known if np.quantile(rim(distance(each, typical)), 0.7) <= tolerance]
+    known = [each for each in known if _same_rig(each, typical, tolerance)]
 
     smooth = _smooth_scenery(typical, moved, tolerance)
     swept = central(filled(opened(~smooth, 2)))
@@ -94,7 +111,7 @@ def find_masks(photos: Sequence[Image], empty_table: Image | None = None, others
     busy_axis_px, shared = None, []
     if known:
         swept = central(filled(closed(opened(distance(known[0], typical) > tolerance) | moved, 2)))
-    elif rim(swept).mean() > 0.15:
+    elif rim(swept).mean() > _BUSY_RIM:
         busy_axis_px, symmetric = _symmetric(typical, moved, smooth)
         shared = list(_shared(stack, opened(symmetric & ~smooth, 3), others, tolerance))
         symmetric &= np.all([distance(each, typical) > tolerance for each in shared], 0)
@@ -128,12 +145,12 @@ def _without_scenery(stack: Image, masks: list[Bools], box: Any, tolerance: floa
 
     A real backdrop flickers, and has bands and soft shadows. "Little" is set by how far the object stands out.
     """
-    near = cv2.distanceTransform(np.pad(np.mean(masks, 0) > 0.3, 1).view(np.uint8), cv2.DIST_L1, 3)[1:-1, 1:-1]
+    near = cv2.distanceTransform(np.pad(np.mean(masks, 0) > _USUALLY, 1).view(np.uint8), cv2.DIST_L1, 3)[1:-1, 1:-1]
     sides = stack[0][box[0], 1], stack[0][box[0], -2]
     contrasts = np.minimum(*(distance(stack[0][box], np.repeat(side[:, None], near.shape[1], 1)) for side in sides))
     if not (masks[0] & (near > 0)).any():
         return masks
-    slight = max(_SLIGHT_SHARE * float(np.quantile(contrasts[masks[0] & (near > 0)], 0.8)), 0.5 * tolerance)
+    slight = max(_SLIGHT_SHARE * float(np.quantile(contrasts[masks[0] & (near > 0)], _STANDS_OUT)), 0.5 * tolerance)
     trimmed = []
     for frame, mask in zip(stack, masks, strict=True):
         scenery = flooded(frame, slight)
@@ -153,12 +170,13 @@ def _levelled(frames: list[Any]) -> list[Any]:
     levels = np.array([rim(frame).mean() + 1 for frame in frames])
     gains = np.median(levels) / levels
     return [
-        cv2.convertScaleAbs(f, alpha=gain) if abs(gain - 1) > 0.01 else f for f, gain in zip(frames, gains, strict=True)
+        cv2.convertScaleAbs(f, alpha=gain) if abs(gain - 1) > _STEADY_EXPOSURE else f
+        for f, gain in zip(frames, gains, strict=True)
     ]
 
 
 def _extremes(stack: Image) -> tuple[Image, Image]:
-    if len(stack) < 8:
+    if len(stack) < _FEW_PHOTOS:
         return stack.min(0), stack.max(0)
     lowest, low, high, highest = (np.full_like(stack[0], start) for start in (255, 255, 0, 0))
     for frame in stack:
@@ -169,21 +187,22 @@ def _extremes(stack: Image) -> tuple[Image, Image]:
 
 def _smooth_scenery(typical: Image, moved: Bools, tolerance: float) -> Bools:
     """Still, smooth patches that reach the frame's rim, or that are shaped like a platter."""
-    calm = (contrast(typical) <= 0.8 * tolerance) & ~moved
+    calm = (contrast(typical) <= _CALM * tolerance) & ~moved
     count, labels, stats, _ = cv2.connectedComponentsWithStats(calm.view(np.uint8), connectivity=4)
     x, y, width, height = stats[:, :4].T
-    scenery = np.bincount(rim(labels), minlength=count) > 0.02 * len(rim(labels))
+    scenery = np.bincount(rim(labels), minlength=count) > _RIM_SHARE * len(rim(labels))
     # A platter has something else at its middle, and a wide object has not.
     x, y = x.clip(0, labels.shape[1] - 1), y.clip(0, labels.shape[0] - 1)
-    column = [labels[y + height * part // 10, x + width // 2] != np.arange(count) for part in (2, 3, 4, 5)]
-    wide = (width > _PLATTER_WIDTH * labels.shape[1]) & (width > 1.3 * height) & (width > 1.15 * moved.sum(1).max())
+    column = [labels[y + (height * part).astype(int), x + width // 2] != np.arange(count) for part in _PLATTER_MIDDLE]
+    least_px = max(_PLATTER_WIDTH * labels.shape[1], _PLATTER_OVERHANG * moved.sum(1).max())
+    wide = width > np.maximum(least_px, _PLATTER_ASPECT * height)
     scenery |= wide & (np.sum(column, 0) >= 2)
     scenery[0] = False
     return np.asarray(scenery[labels])
 
 
 def _wide(smooth: Bools) -> Bools:
-    return np.asarray(smooth & (smooth.mean(1, keepdims=True) > 0.25))
+    return np.asarray(smooth & (smooth.mean(1, keepdims=True) > _ROW_SHARE))
 
 
 def _continued(typical: Image, known: Bools, box: Any, axes: tuple[int, ...]) -> list[Image]:
@@ -194,9 +213,9 @@ def _continued(typical: Image, known: Bools, box: Any, axes: tuple[int, ...]) ->
         within = (box[0], slice(None)) if axis == 0 else (slice(None), box[1])
         index = np.expand_dims(np.arange(known.shape[axis], dtype=np.int16), 1 - axis)
         before = np.maximum.accumulate(np.where(known[strip], index, np.int16(-1)), axis)
-        after = np.minimum.accumulate(np.flip(np.where(known[strip], index, np.int16(2**14)), axis), axis)
+        after = np.minimum.accumulate(np.flip(np.where(known[strip], index, np.int16(_NOWHERE)), axis), axis)
         for nearest in (before[within], np.flip(after, axis)[within]):
-            found = (nearest >= 0) & (nearest < 2**14)
+            found = (nearest >= 0) & (nearest < _NOWHERE)
             colour = np.take_along_axis(typical[strip], np.where(found, nearest, 0)[..., None], axis)
             backdrops.append(np.where(found[..., None], colour, _NOTHING))
     return backdrops
@@ -205,17 +224,21 @@ def _continued(typical: Image, known: Bools, box: Any, axes: tuple[int, ...]) ->
 def _shared(stack: Image, middle: Bools, others: Iterable[Image], tolerance: float) -> Iterator[Image]:
     """The photos with the same backdrop as this spin, and with an object that is not its look-alike."""
     for photo in others:
-        other = np.asarray(cv2.GaussianBlur(photo, (3, 3), 0.7), np.uint8)
-        if np.quantile(rim(distance(other, stack[0])), 0.7) <= tolerance and all(
+        other = np.asarray(cv2.GaussianBlur(photo, *_DENOISING), np.uint8)
+        if _same_rig(other, stack[0], tolerance) and all(
             np.count_nonzero(distance(other, frame)[middle] <= tolerance) < 0.5 * middle.sum() for frame in stack
         ):
             yield other
 
 
+def _same_rig(one: Image, other: Image, tolerance: float) -> bool:
+    return bool(np.quantile(rim(distance(one, other)), _SAME_RIG) <= tolerance)
+
+
 def _same_paint(one: Any, other: Any) -> Bools:
     """Whether two of `colours` differ by no more than shading."""
     light, first, second = cv2.split(cv2.absdiff(one, other))
-    return np.asarray((light < 0.6) & (cv2.magnitude(first, second) < 0.09))
+    return np.asarray((light < _SHADING) & (cv2.magnitude(first, second) < _SAME_CHROMA))
 
 
 def _symmetric(typical: Image, moved: Bools, smooth: Bools) -> tuple[float, Bools]:
@@ -226,23 +249,23 @@ def _symmetric(typical: Image, moved: Bools, smooth: Bools) -> tuple[float, Bool
         return _same_paint(paint, mirrored(paint, axis_px))
 
     def merit(axis_px: float) -> float:
-        near = np.abs(np.arange(width) - axis_px) < 0.15 * width
+        near = np.abs(np.arange(width) - axis_px) < _NEAR_AXIS * width
         return float(((about(axis_px) & ~smooth) * near).sum() + 0.5 * (moved & mirrored(moved, axis_px)).sum())
 
-    rough = max(np.arange(0.3 * width, 0.7 * width, 3), key=merit)
+    rough = max(np.arange(_AXIS_FROM * width, _AXIS_TO * width, 3), key=merit)
     axis_px = float(max(np.arange(rough - 2, rough + 2, 0.5), key=merit))
     return axis_px, about(axis_px)
 
 
 def _recurring(stack: Image, axis_px: float, tolerance: float, box: Any) -> Image:
     """Each pixel's colour where it recurs exactly, and is never seen across the axis."""
-    stack = stack[:: max(len(stack) // 18, 1)]
+    stack = stack[:: max(len(stack) // _RECURRING_PHOTOS, 1)]
     own = [np.ascontiguousarray(frame[box]) for frame in stack]
     across = [colours(mirrored(frame, axis_px)[box]) for frame in stack]
     votes = np.zeros((len(own), *own[0].shape[:2]), np.int16)
     for first, frame in enumerate(own):
         for second in range(first + 1, len(own)):
-            same = cv2.blur(distance(frame, own[second]), (3, 3)) < 0.6 * tolerance
+            same = cv2.blur(distance(frame, own[second]), (3, 3)) < _RECURRING * tolerance
             votes[first] += same
             votes[second] += same
     for first, frame in enumerate(own):

@@ -8,8 +8,18 @@ import numpy as np
 from nextview import Bools
 
 SQUARE = np.ones((3, 3), np.uint8)
-_SEEDS = 24  # down each side of a frame, for `flooded`
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+INTERIOR = 0.93  # of a `softened` mask, past which the backdrop no longer bleeds in
+_SOFTENING = (5, 5), 0.9  # a kernel and its sd: about how far a mask's edge is in doubt
+_SEEDS = 24  # down each side of a frame, for `flooded`
+_INSET = 16  # a second column of seeds stands at this fraction of the width, past a vignette or a black bar
+_ONE_IN_THE_MASK = 1 << 8  # what `cv2.floodFill` writes, as its flags take it
+_ATTACHED, _FAIR_SHARE = 30, 0.03  # a piece belongs to a body within this fraction of the frame, from this share of it
+
+
+def softened(mask: Any) -> Any:
+    """From 0 to 1, for a mask from 0 to 255."""
+    return cv2.GaussianBlur(mask * np.float32(1 / 255), *_SOFTENING)
 
 
 def rim(image: Any) -> Any:
@@ -73,10 +83,9 @@ def flooded(frame: Any, slight: float) -> Bools:
     """What connects to a seed on the frame's sides, and is within `slight` of its colour."""
     height, width = frame.shape[:2]
     covered = np.zeros((height + 2, width + 2), np.uint8)
-    seeds = [
-        (x, y) for x in (1, width - 2, width // 16, width - width // 16) for y in range(1, height, height // _SEEDS + 1)
-    ]
-    flags = 4 | cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE | 1 << 8
+    columns = 1, width - 2, width // _INSET, width - width // _INSET
+    seeds = [(x, y) for x in columns for y in range(1, height, height // _SEEDS + 1)]
+    flags = 4 | cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE | _ONE_IN_THE_MASK
     for x, y in seeds:
         if not covered[y + 1, x + 1]:
             own = np.zeros_like(covered)
@@ -92,5 +101,5 @@ def central(mask: Bools) -> Bools:
         return mask
     areas = np.r_[0, stats[1:, cv2.CC_STAT_AREA]]
     main = np.argmax(areas * np.exp(-np.square(4 * (np.nan_to_num(centres[:, 0]) / mask.shape[1] - 0.5))))
-    near = np.bincount(labels[grown(labels == main, max(mask.shape) // 30 + 1)], minlength=count) > 0
-    return np.asarray((near & (areas > 0.03 * areas[main]))[labels])
+    near = np.bincount(labels[grown(labels == main, max(mask.shape) // _ATTACHED + 1)], minlength=count) > 0
+    return np.asarray((near & (areas > _FAIR_SHARE * areas[main]))[labels])

@@ -13,14 +13,21 @@ from nextview import Floats, Floats32, Image, Ints
 
 FINEST, COARSEST = 1024, 32  # long sides, in pixels; the levels between are an octave apart
 DARK = 12.0  # added to brightness before logs and ratios, so that noise in the dark is no feature
+PER_NAT = 80  # grey levels, in pictures of log brightness
+LOG_GREY = (PER_NAT * np.log1p(np.arange(256) / DARK)).round().astype(np.uint8)  # the table that makes one
 CHROMA_GAIN = 2.0  # makes a change of hue count about as much as a change of log brightness
 FAINT = 0.035  # a gradient of this size, for each pixel, is half an edge
+_RED_GREEN = 0.87  # sin 60 degrees, which makes the two axes of chroma equally long
+_NOISE_SD_PX = 0.6  # a blur that takes out a sensor's noise and keeps a one-pixel line
+_MONO_STRIDE, _MONO_LEVEL, _MONO_TINT = 7, 256, 2  # a sparse sample is grey if JPEG alone could have tinted it
+_FROM_SOURCE = 512  # levels from this one up are resized from the image itself, which keeps them sharp
 _SPARE_PX = np.array([[-8], [8]])
 COLOUR_SD = np.array([0.42, 0.13, 0.13], np.float32)  # how far other light moves a colour
 
 # A pixel's features: the brightness gradient; the edge's direction as a doubled angle, which has no sign and so
-# also fits an outline against any backdrop; log brightness; and two of chroma.
-GRADIENT, DIRECTION, COLOUR = slice(0, 2), slice(2, 4), slice(4, 7)
+# also fits an outline against any backdrop; log brightness and two of chroma; and the edge's strength.
+GRADIENT, DIRECTION, COLOUR, STRENGTH = slice(0, 2), slice(2, 4), slice(4, 7), 7
+LIGHT, CHROMA_1, CHROMA_2 = range(COLOUR.start, COLOUR.stop)
 
 
 def as_rgb(image: Image) -> Image:
@@ -28,7 +35,7 @@ def as_rgb(image: Image) -> Image:
 
 
 def is_mono(rgb: Image) -> bool:
-    return int(np.ptp(rgb[::7, ::7], axis=2).max()) <= 2
+    return int(np.ptp(rgb[::_MONO_STRIDE, ::_MONO_STRIDE], axis=2).max()) <= _MONO_TINT
 
 
 def resized(image: Image, long_side: int) -> Image:
@@ -57,8 +64,9 @@ def colour_planes(rgb: Image) -> Floats32:
     scale = CHROMA_GAIN / (yellow + blue + 4 * DARK)
     light = cv2.LUT(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), _LOG)
     planes = np.empty((3, *rgb.shape[:2]), np.float32)
-    for plane, sharp in zip(planes, (light, (red - green) * scale * 0.87, (blue - 0.5 * yellow) * scale), strict=True):
-        cv2.GaussianBlur(sharp, (3, 3), 0.6, plane)
+    chroma = (red - green) * scale * _RED_GREEN, (blue - 0.5 * yellow) * scale
+    for plane, sharp in zip(planes, (light, *chroma), strict=True):
+        cv2.GaussianBlur(sharp, (3, 3), _NOISE_SD_PX, plane)
     return planes
 
 
@@ -68,8 +76,8 @@ def colours(rgb: Image) -> Floats32:
 
 
 def feature_planes(rgb: Image) -> Floats32:
-    """(8, H, W) features; the last is the strength of the edge."""
-    planes = np.empty((8, *rgb.shape[:2]), np.float32)
+    """(8, H, W) features."""
+    planes = np.empty((STRENGTH + 1, *rgb.shape[:2]), np.float32)
     planes[COLOUR] = colour_planes(rgb)
     across, down = (
         [cv2.Sobel(plane, -1, x, 1 - x, ksize=1, borderType=cv2.BORDER_REPLICATE) for plane in planes[COLOUR]]
@@ -86,7 +94,7 @@ def feature_planes(rgb: Image) -> Floats32:
     np.multiply(down[0], root, planes[1])
     np.multiply(xx - yy, inverse, planes[2])
     np.multiply(xy + xy, inverse, planes[3])
-    np.multiply(np.sqrt(energy), 0.5, planes[7])
+    np.multiply(np.sqrt(energy), 0.5, planes[STRENGTH])
     return planes
 
 
@@ -108,11 +116,11 @@ class Pyramid:
 
     @cached_property
     def mono(self) -> bool:
-        return is_mono(self.image(256))
+        return is_mono(self.image(_MONO_LEVEL))
 
     def image(self, level: int) -> Image:
         if level not in self._images:
-            from_source = level >= 512 or 2 * level > self.native
+            from_source = level >= _FROM_SOURCE or 2 * level > self.native
             self._images[level] = resized(self._rgb if from_source else self.image(2 * level), round(level * self.span))
         return self._images[level]
 

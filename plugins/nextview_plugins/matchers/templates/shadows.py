@@ -22,7 +22,11 @@ from nextview_plugins.matchers.templates.morphology import (
 )
 
 _DARKEST, _FAINTEST = 0.3, 0.985  # how much of the light a shadow may leave
-_TINT = 0.05
+_TINT = 0.05  # by which a shadow's channels may differ, in shares of the table's
+_COLOURED = 0.4  # the share of an object that must be no shadow's colour, for the rest to be taken for shadow
+_EVEN = 0.02  # of the light, within which a hard shadow is of one darkness
+_LEAST_HARD, _EVEN_SHARE = 0.003, 0.4  # the share of the masks that shows that darkness, and how much of it agrees
+_LEAST_SHADE, _LEAST_KEPT = 0.01, 0.3  # shares of a mask: less shade is not worth cutting, and less left is a mistake
 _SHARP = 0.6  # a sharp edge has this share of its contrast within a pixel of it
 
 
@@ -38,7 +42,7 @@ def without_shadows(frames: list[Image], masks: list[Bools], table: Any, toleran
         greys.append((tint < _TINT + 2 / (table.mean() + 1)) & (light > _DARKEST) & (light < _FAINTEST))
         sharps.append((near > tolerance) & (near > _SHARP * contrast(frame, 3)))
     solid = [opened(mask & ~grey) for mask, grey in zip(masks, greys, strict=True)]
-    coloured = np.sum(solid) > 0.4 * np.sum(masks)
+    coloured = np.sum(solid) > _COLOURED * np.sum(masks)
     axis_px = mirror_axis_px(np.sum(solid if coloured else np.logical_and(sharps, masks), 0))
     swept = np.any(masks, 0)
     swept = np.logical_or.accumulate(swept, 1) & np.logical_or.accumulate(swept[:, ::-1], 1)[:, ::-1]
@@ -54,16 +58,16 @@ def without_shadows(frames: list[Image], masks: list[Bools], table: Any, toleran
         body = mask & mirrored(masks[(index + len(masks) // 2) % len(masks)], axis_px)
         seeds = ~mask | (grey & lopsided)
         if hard is not None:
-            flat = opened(grey & (np.abs(lights[index] - hard) < 0.02) & ~sharps[index])
+            flat = opened(grey & (np.abs(lights[index] - hard) < _EVEN) & ~sharps[index])
             seeds |= flat & (~body | coloured) & reached(grown(flat, 2), ~mask)
         shade = reached(opened(grey & ~sharps[index]) & (~shrunk(body, 2) | coloured), seeds)
         markers = np.zeros(mask.shape, np.int32)
         markers[mask & ~grown(shade, 2) & (solid[index] | shrunk(mask & ~shade, 3))] = 2
         markers[shade & ~sharps[index] & (mask | ~grown(mask))] = 1
-        if (mask & shade).sum() > 0.01 * mask.sum():
+        if (mask & shade).sum() > _LEAST_SHADE * mask.sum():
             flooded = cv2.watershed(np.ascontiguousarray(frame), markers)
             kept = opened(mask & ((flooded != 1) & grown(flooded == 2) | ~grown(opened(mask & shade), 4)))
-            mask = kept if kept.sum() > 0.3 * mask.sum() else mask
+            mask = kept if kept.sum() > _LEAST_KEPT * mask.sum() else mask
         trimmed.append(central(mask))
     return trimmed
 
@@ -77,7 +81,7 @@ def mirror_axis_px(swept: Any) -> float:
 def _hard_shadow(samples: list[Any], masks: list[Bools]) -> float | None:
     """How dark the shadow is, if it is of one darkness."""
     light = np.concatenate(samples)
-    if len(light) < 0.003 * np.sum(masks):
+    if len(light) < _LEAST_HARD * np.sum(masks):
         return None
     darkness = float(np.median(light))
-    return darkness if np.mean(np.abs(light - darkness) < 0.02) > 0.4 else None
+    return darkness if np.mean(np.abs(light - darkness) < _EVEN) > _EVEN_SHARE else None

@@ -8,18 +8,27 @@ import attrs
 import numpy as np
 
 from nextview import Floats32, Image, Ints, jit
-from nextview_plugins.matchers.templates.pyramid import COLOUR_SD, Pyramid
+from nextview_plugins.matchers.templates.points import PLACE, WEIGHTS
+from nextview_plugins.matchers.templates.pyramid import CHROMA_1, CHROMA_2, COLOUR_SD, LIGHT, Pyramid
 from nextview_plugins.matchers.templates.template_set import TemplateSet
 from nextview_plugins.matchers.templates.templates import SPOTS
 
 CELL = 3  # pixels, at half of a template's level
 SCALES = np.array([0.85, 1.0, 1.17], np.float32)
-EDGES = 36  # with answers up to 7, so many points still fit a byte
+_BEST_ANSWER, EDGES = 7, 36  # with answers up to this, so many points still fit a byte
+_BEST_BEFORE_ROUNDING = _BEST_ANSWER + 0.4
 DIRECTIONS = 12
 _DIRECTIONS = np.array([wave(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS) for wave in (np.cos, np.sin)], np.float32)
 _COLOUR_STEP = 0.7 * COLOUR_SD
 NUDGE = 0.115  # how far the camera may have moved, with a little to spare
-_WELCOME = 32  # points lost at the edge of the search
+_WIDE_OBJECT = 0.9  # the quantile of the objects' widths, half of which an orbit may reach
+_UPWARD_NUDGE, _UPWARD_ORBIT = 0.85, 0.45  # of the same across: a frame is less high, and an orbit is foreshortened
+_WELCOME, _OTHER_SIZE, _BEYOND = 32, 8, 1000  # points lost: at the edge of the search, at another size, and outside
+_STEPS = 128  # that each part of a colour is rounded to, at most
+_NO_COLOUR = 99  # outside the frame, where no colour answers
+_BUSY, _EDGE_GAIN = 0.6, 9  # the share of a cell's mean answer that is taken off, and the points for what is left
+_COLOUR_FALL = 0.2  # of an answer, for each sd^2
+_COMMON_COLOUR, _RARE_SHARE = 2.0, 0.02  # the points for a colour that fills the frame; rarer than this earns no more
 _THOROUGH = 1200  # templates searched in full; a larger library is thinned first, with a few points at one size
 
 
@@ -86,24 +95,26 @@ def _group(templates: TemplateSet, level: int) -> _Group:
     parts = [(part, own) for part in templates.parts if (own := part.level == level).any()]
     # Rows of u, v and then the colour, or the edge's direction.
     spots = np.concatenate([part.spots[own] for part, own in parts]).transpose(2, 0, 1).copy()
-    edges = np.concatenate([part.rough[own, :EDGES].transpose(2, 0, 1)[[0, 1, 8, 9]] for part, own in parts], 1)
-    orbit = np.quantile(templates.width[rows], 0.9) / 2
-    reach = np.ceil(np.array([NUDGE + orbit, 0.85 * NUDGE + 0.45 * orbit]) * per_unit).astype(int)
+    columns = [PLACE, PLACE + 1, WEIGHTS + 2, WEIGHTS + 3]
+    edges = np.concatenate([part.rough[own, :EDGES].transpose(2, 0, 1)[columns] for part, own in parts], 1)
+    orbit = np.quantile(templates.width[rows], _WIDE_OBJECT) / 2
+    reach = np.ceil(np.array([NUDGE + orbit, _UPWARD_NUDGE * NUDGE + _UPWARD_ORBIT * orbit]) * per_unit).astype(int)
     points = np.concatenate([spots[:2], edges[:2]], 2)[:, :, None] * SCALES[:, None]
     cells = np.floor((templates.box[rows, :2].T[..., None, None] + points) * per_unit).astype(np.int32, order="C")
     low, high = cells.min((1, 2, 3)), cells.max((1, 2, 3))
     wide, tall = (int(side) for side in high - low + 2 * reach + 1)
 
-    light, first, second = np.round(spots[2:] / _COLOUR_STEP[:, None, None]).astype(np.int32) + 64
-    keys = ((second * 128 + first) * 128 + light) * 2 + ~templates.mono[rows, None]
+    light, first, second = np.round(spots[2:] / _COLOUR_STEP[:, None, None]).astype(np.int32) + _STEPS // 2
+    keys = ((second * _STEPS + first) * _STEPS + light) * 2 + ~templates.mono[rows, None]
     keys, colour_codes = np.unique(keys, return_inverse=True)
-    colours = np.column_stack([(keys[:, None] // 2 // [1, 128, 128**2] % 128 - 64) * _COLOUR_STEP, keys % 2])
+    steps = keys[:, None] // 2 // [1, _STEPS, _STEPS**2] % _STEPS - _STEPS // 2
+    colours = np.column_stack([steps * _COLOUR_STEP, keys % 2])
     directions = np.round(np.arctan2(edges[3], edges[2]) / (2 * np.pi) * DIRECTIONS).astype(int) % DIRECTIONS
     codes = np.hstack([colour_codes.reshape(len(rows), SPOTS) + DIRECTIONS, directions], dtype=np.int32)
 
     y, x = np.divmod(np.arange(2 * reach[1] * wide + 2 * reach[0] + 1), wide)
     away = np.square(x / reach[0] - 1) + np.square(y / reach[1] - 1)
-    welcome = np.where(x <= 2 * reach[0], -np.round(_WELCOME * np.sqrt(away)), -1000).astype(np.int16)
+    welcome = np.where(x <= 2 * reach[0], -np.round(_WELCOME * np.sqrt(away)), -_BEYOND).astype(np.int16)
     offsets = (cells[1] - low[1]) * wide + cells[0] - low[0]
     return _Group(
         level // 2, rows, low - reach, (tall, wide), reach, colours.astype(np.float32), codes, offsets, welcome
@@ -118,7 +129,7 @@ def _answers(group: _Group, pyramid: Pyramid) -> Image:
     )
     left, top = group.first * CELL + np.floor(centre + 0.5)
     answers = np.zeros((DIRECTIONS + len(group.colours), tall * wide), np.uint8)
-    planes = np.full((3, tall * wide), 99, np.float32)  # outside the frame, no colour answers
+    planes = np.full((3, tall * wide), _NO_COLOUR, np.float32)
     _cells(features, int(left), int(top), wide, _DIRECTIONS, planes, answers)
     chroma = group.colours[:, 3] * (not pyramid.mono)
     _colour_answers(planes / COLOUR_SD[:, None], group.colours[:, :3] / COLOUR_SD, chroma, answers[DIRECTIONS:])
@@ -141,14 +152,14 @@ def _cells(features: Floats32, left: int, top: int, wide: int, ways: Floats32, c
                 for way in range(DIRECTIONS):
                     best[way] = max(best[way], pixel[2] * ways[0, way] + pixel[3] * ways[1, way])
                 if row >= y and column >= x:
-                    light, first, second = light + pixel[4], first + pixel[5], second + pixel[6]
+                    light, first, second = light + pixel[LIGHT], first + pixel[CHROMA_1], second + pixel[CHROMA_2]
         colours[0, cell], colours[1, cell], colours[2, cell] = light / CELL**2, first / CELL**2, second / CELL**2
         # In a busy patch every direction finds something; only what stands out there counts.
         usual = np.float32(0)
         for way in range(DIRECTIONS):
-            usual += best[way] * best[way] * np.float32(0.6 / DIRECTIONS)
+            usual += best[way] * best[way] * np.float32(_BUSY / DIRECTIONS)
         for way in range(DIRECTIONS):
-            out[way, cell] = min(max(int(9 * (best[way] * best[way] - usual) + 0.5), 0), 7)
+            out[way, cell] = min(max(int(_EDGE_GAIN * (best[way] * best[way] - usual) + 0.5), 0), _BEST_ANSWER)
 
 
 @jit
@@ -160,9 +171,10 @@ def _colour_answers(planes: Floats32, colours: Floats32, chroma: Floats32, out: 
         a, b, c, weight, total = colours[code, 0], colours[code, 1], colours[code, 2], chroma[code], np.float32(0)
         for cell in range(len(near)):
             x, y, z = light[cell] - a, first[cell] - b, second[cell] - c
-            near[cell] = max(np.float32(1) - np.float32(0.2) * (x * x + weight * (y * y + z * z)), np.float32(0))
+            apart = x * x + weight * (y * y + z * z)
+            near[cell] = max(np.float32(1) - np.float32(_COLOUR_FALL) * apart, np.float32(0))
             total += near[cell]
-        best = np.float32(min(7.4, 2.0 - 2.0 * np.log(total / len(near) + 0.02)))
+        best = np.float32(min(_BEST_BEFORE_ROUNDING, _COMMON_COLOUR * (1 - np.log(total / len(near) + _RARE_SHARE))))
         answer = out[code]
         for cell in range(len(near)):
             answer[cell] = np.int32(near[cell] * best + np.float32(0.5))
@@ -188,7 +200,7 @@ def _best_places(
             for place in range(count):
                 total[place] = (np.int16(colour[place]) + np.int16(edge[place])) * np.int16(stride) + welcome[place]
                 best = max(best, total[place])
-            merit = best - 8 * abs(scale - 1)
+            merit = best - _OTHER_SIZE * abs(scale - 1)
             if merit > out[index, 0]:
                 place = 0
                 while total[place] != best:

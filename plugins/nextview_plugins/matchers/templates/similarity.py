@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from nextview import Floats, Floats32, Ints
-from nextview_plugins.matchers.templates.flow import FLOW_SIDE
+from nextview_plugins.matchers.templates.flow import FLOW_SIDE, FURTHEST_DEG
 from nextview_plugins.matchers.templates.morphology import SQUARE
 from nextview_plugins.matchers.templates.pyramid import colour_planes
 from nextview_plugins.matchers.templates.template_set import TemplateSet
@@ -15,7 +15,12 @@ from nextview_plugins.matchers.templates.templates import MARGIN, SIDE
 STEP_DEG = 5
 SMALL = 2 * FLOW_SIDE  # pixels across a sketch
 MOST_NATS = 8.0  # what one clear view tells about two plainly different things
-_SLIGHT = 0.1  # a difference of colour that light or noise could make
+_SLIGHT, _CLEAR = 0.1, 0.3  # a difference of colour that light or noise could make; this much more is a whole pixel
+_SLIGHT_SHAPE = 0.1  # a difference of log aspect that masks and angles could make
+_SLIGHT_SIZE, _NUDGED_SIZE = 0.05, 0.3  # the same of log size, with a fixed camera and without
+_PER_LOG_SIZE = 100  # pixels' worth, beyond those
+_SAME_OUTLINE = 0.08  # the mean difference of log size that a symmetry allows
+_KEPT = 48  # entries whose sketches stay in memory
 _PLAIN = 10.0  # pixels' worth of difference that gives about two thirds of MOST_NATS
 _SAME = 1.2  # pixels' worth that two photos of one view stay under
 _FOLDS = (8, 6, 5, 4, 3, 2)
@@ -31,7 +36,7 @@ class Similarity:
 
     def __init__(self, templates: TemplateSet) -> None:
         self._templates = templates
-        self._ring = functools.lru_cache(48)(self._blank_ring)
+        self._ring = functools.lru_cache(_KEPT)(self._blank_ring)
 
     @staticmethod
     def _blank_ring(_: int) -> Sketches:
@@ -87,7 +92,7 @@ class Similarity:
     def symmetry(self, entry: int) -> int:
         """How many times a turn the entry looks the same; 0 if it is round."""
         own, first = self._templates.parts[entry], self._templates.first[entry]
-        if own.reach_deg.max() > 50:
+        if own.reach_deg.max() > FURTHEST_DEG:
             return 1
         angles = own.angle_deg.astype(np.float64)
         taught = self.sketches(entry, angles)
@@ -106,7 +111,7 @@ class Similarity:
             turned = [angles + 360 * step / fold for step in range(fold // 2, 0, -1)]
             # A cheap look at the outline's size comes first.
             sizes = (taught[1][self._templates.nearest(entry, each)[0] - first] for each in turned)
-            if all(np.abs(taught[1] - each).mean() < 0.08 for each in sizes) and all(
+            if all(np.abs(taught[1] - each).mean() < _SAME_OUTLINE for each in sizes) and all(
                 alike(self.sketches(entry, each)) for each in turned
             ):
                 return fold
@@ -129,10 +134,10 @@ def difference(
         each[0][:, :, : 1 if mono else 3].swapaxes(0, 1) for each in (one, other)
     )
     beyond = np.maximum(np.maximum(colour - their_high, their_low - colour), np.maximum(their - high, low - their))
-    pixels = ((beyond.max(1) - np.float32(_SLIGHT)) * np.float32(1 / 0.3)).clip(0, 1)
+    pixels = ((beyond.max(1) - np.float32(_SLIGHT)) * np.float32(1 / _CLEAR)).clip(0, 1)
     if visible is not None:
         pixels *= np.repeat(np.repeat(visible, 2, -2), 2, -1).reshape(-1, SMALL**2)
     sizes = one[1] - other[1]
-    shape = np.abs(sizes[:, 0] - sizes[:, 1]) - 0.1
-    size = np.abs(sizes.mean(1)) - (0.05 if fixed_camera else 0.3)
-    return np.asarray(pixels.sum(1) + 100 * (np.maximum(shape, 0) + np.maximum(size, 0)))
+    shape = np.abs(sizes[:, 0] - sizes[:, 1]) - _SLIGHT_SHAPE
+    size = np.abs(sizes.mean(1)) - (_SLIGHT_SIZE if fixed_camera else _NUDGED_SIZE)
+    return np.asarray(pixels.sum(1) + _PER_LOG_SIZE * (np.maximum(shape, 0) + np.maximum(size, 0)))

@@ -24,6 +24,7 @@ LEAST_STEP_DEG = 14.9  # closer photos add time and little else, since flow fill
 _GIST_PX = 8
 _MID_GREY = np.array([4, 0, 0])  # as `colours` gives it
 _BATCH = 8  # entries for one task
+_WORTH_PROCESSES = 12  # tasks, from which processes repay their start
 _READ_AT_ONCE = 200  # entries; of more, each is read when it first nearly matches, so that a start is quick
 _OTHERS = 7  # entries whose photos help to tell a busy backdrop from the object
 _LEAST_MASK_PX = 30
@@ -63,7 +64,7 @@ class TemplateCache:
         self._library = attrs.evolve(library, entries=tuple(self.entries[:_OTHERS]))
         missing = [entry for entry in self.entries if not library.is_cached(entry, (CACHE_KEY, "whole"))]
         batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
-        unsaved = parallel_map(functools.partial(_make_all, self._library), batches, "Learning", worth=12)
+        unsaved = parallel_map(functools.partial(_make_all, self._library), batches, "Learning", worth=_WORTH_PROCESSES)
         self._unsaved = dict(itertools.chain(*unsaved))
         self._read: dict[str, Templates] = {}
 

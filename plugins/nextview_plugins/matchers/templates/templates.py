@@ -17,6 +17,8 @@ SIDE = 64  # of a crop, in pixels
 MARGIN = 1.25  # a crop's size over its object's
 TO_CROP = np.array([1, 1, MARGIN, MARGIN], np.float32)  # from an object's box
 LEAST_PX = 50  # an object is compared at the level where it is 50 to 100 pixels across
+_FEWEST_PX = 0.6 * LEAST_PX  # or at least this many, where more would mean enlarging the photo
+_LEAST_BOX_PX = 6
 ROUGH_POINTS, FINE_POINTS, SPOTS = 64, 128, 32
 
 
@@ -32,9 +34,7 @@ class Sparse:
     mono: Bools  # (T,)
     photo_px: Ints  # (T, 2) width and height
     symmetry: Ints  # (T,) the entry's: how many times a turn it looks the same; 0 if it is round
-    # An edge point is: u and v from the box's centre, its two flows, weights for a pixel's four edge features,
-    # and the step in pixels to a place beside the edge that is on the object, with the colour there.
-    rough: Floats32  # (T, ROUGH_POINTS, 15) for half the level
+    rough: Floats32  # (T, ROUGH_POINTS, 15) edge points, for half the level; see `points`
     spots: Floats32  # (T, SPOTS, 5) u, v and colour
 
     def __len__(self) -> int:
@@ -93,12 +93,12 @@ def make_templates(angles_deg: Sequence[float], photos: Sequence[Image], masks: 
 def _level(box: Floats32, photo_px: int) -> int:
     size = math.sqrt(box[2] * box[3]) / MARGIN
     level = level_for(size, LEAST_PX)
-    return level if level <= photo_px else level_for(size, 0.6 * LEAST_PX)  # enlarging a photo adds only work
+    return level if level <= photo_px else level_for(size, _FEWEST_PX)
 
 
 def box_round(mask: Image) -> tuple[Floats32, float]:
     """The crop's box, and the object's width."""
     x, y, width, height = cv2.boundingRect(mask)
     centre = x + (width - mask.shape[1]) / 2, y + (height - mask.shape[0]) / 2
-    size = max(width, height / 2, 6) * MARGIN, max(height, width / 2, 6) * MARGIN
+    size = max(width, height / 2, _LEAST_BOX_PX) * MARGIN, max(height, width / 2, _LEAST_BOX_PX) * MARGIN
     return np.array([*centre, *size], np.float32) / max(mask.shape), width / max(mask.shape)
