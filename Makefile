@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo test lint docs constraints
 
 demo: .venv/.base
 	$(BIN)/nextview demo $(ARGS)
 
+# Many tests wait on a daemon or a device, so three share two cores. A library's own threads would only spin.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -32,8 +34,8 @@ $(BIN)/python:
 	touch $@
 
 # A device's SDK may have no build for this machine. Its tests are then skipped by name, which fails in CI.
-.venv/.dev: .venv/.base tests/system-packages.sh
-	-sh tests/system-packages.sh
-	$(INSTALL) --editable '.[dev,serial,cluster]'
-	-for extra in depth step gige realsense kinect; do $(INSTALL) --editable ".[$$extra]"; done
-	touch $@
+.venv/.dev: pyproject.toml constraints.txt tests/system-packages.sh | $(BIN)/python
+	sh tests/system-packages.sh & $(INSTALL) --editable '.[dev,serial,cluster]'; status=$$?; wait; exit $$status
+	-$(INSTALL) --editable '.[depth,step,gige,realsense,kinect]' || \
+	for extra in depth step gige realsense kinect; do $(INSTALL) --editable ".[$$extra]"; done
+	touch .venv/.base $@

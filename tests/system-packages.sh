@@ -15,7 +15,6 @@ sudo=""
 [ "$(id -u)" = 0 ] || sudo="sudo -n"
 $sudo true 2>/dev/null || { echo "cannot install packages: tests that need these are skipped:" $missing; exit 0; }
 $sudo apt-get update -qq
-for package in $missing; do
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$package" >/dev/null ||
-        echo "could not install $package"
-done
+install() { $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null; }
+# shellcheck disable=SC2086
+install $missing || for package in $missing; do install "$package" || echo "could not install $package"; done

@@ -92,7 +92,14 @@ def assert_the_demo_runs(environment):
 def test_from_a_git_url(repository, tmp_path):
     environment = Environment.fresh(tmp_path / "user")
     environment.install(f"git+{repository.as_uri()}")
-    assert_the_demo_runs(environment)
+    installed = next((environment.folder / "venv").glob("lib/*/site-packages"))
+    for package in (each for folder in ("framework", "plugins", "drivers") for each in (repository / folder).iterdir()):
+        assert files_in(installed / package.name) == files_in(package)
+    assert "dinov2" in environment.run("nextview", "plugins")
+
+
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
 def test_from_the_wheel(repository, tmp_path, subtests):

@@ -2,6 +2,8 @@
 
 import functools
 import json
+import shutil
+import tempfile
 
 import cv2
 import numpy as np
@@ -46,9 +48,17 @@ def write_spin(folder, name, yaw_deg=0.0):
 
 
 def teach_cans(library, names=NAMES):
-    spins = {name: {a: nextview.encode_image(photo(name, a)) for a in range(0, 360, 20)} for name in names}
-    nextview.teach(library, *(nextview.Source(name, photos) for name, photos in spins.items()))
+    """Into a new library."""
+    shutil.copytree(_taught(tuple(names)).name, library, dirs_exist_ok=True)
     return library
+
+
+@functools.cache
+def _taught(names):
+    folder = tempfile.TemporaryDirectory()
+    spins = {name: {a: nextview.encode_image(photo(name, a)) for a in range(0, 360, 20)} for name in names}
+    nextview.teach(folder.name, *(nextview.Source(name, photos) for name, photos in spins.items()))
+    return folder
 
 
 def write_config(path, **keys):

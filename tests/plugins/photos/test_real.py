@@ -5,6 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+from fit.split import fitted_on
 
 import nextview
 from nextview import Recogniser, encode_image, read_image, read_spin, wrap_deg
@@ -28,7 +29,9 @@ def taught(folder, *paths):
     [("eth-spins", 0.95, 0.5), ("flat-parts", 1, 0.5), ("coil-spins", 0.98, 0.8), ("ycb-spins", 0.95, 0.9)],
 )
 def test_no_name_is_wrong_and_hardly_any_yaw(data, tmp_path, dataset, named, unknown):
-    results = answers(taught(tmp_path, data / dataset / "objects"), data / dataset)
+    """Of the objects that no weight was fitted on. benchmarks/turntable.py scores the whole sets."""
+    objects = [each for each in sorted((data / dataset / "objects").iterdir()) if not fitted_on(each.name)]
+    results = answers(taught(tmp_path, *objects), data / dataset, lambda _, truth: not fitted_on(truth["note"]))
     assert all(decision.object in (None, truth["object"]) for decision, truth in results)
     assert np.mean([bool(decision.object) for decision, truth in results if truth["object"]]) >= named
     assert np.mean([decision.outcome == "unknown" for decision, truth in results if not truth["object"]]) >= unknown

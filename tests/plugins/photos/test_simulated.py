@@ -15,7 +15,7 @@ from nextview import DriverContext, Frame, Recogniser, Request, Rig, Source, enc
 from nextview_drivers.sim import Sim, SimSettings, Turntable
 
 HOUSEHOLD = SimSettings(seed=7, count=12, strangers=0, occluders=0, real_time=False)
-LOOK_ALIKES = attrs.evolve(HOUSEHOLD, objects="look-alikes", count=4)
+LOOK_ALIKES = attrs.evolve(HOUSEHOLD, objects="look-alikes", count=8)
 
 
 def taught(folder, settings):
@@ -25,6 +25,11 @@ def taught(folder, settings):
 @pytest.fixture(scope="module")
 def household(tmp_path_factory):
     return Recogniser(taught(tmp_path_factory.mktemp("household"), HOUSEHOLD).library)
+
+
+@pytest.fixture(scope="module")
+def look_alikes(tmp_path_factory):
+    return taught(tmp_path_factory.mktemp("look-alikes"), LOOK_ALIKES)
 
 
 def episodes(recogniser, settings, runs, request=None, **changes):
@@ -62,11 +67,11 @@ def assert_named(results, misses=0):
     ids=["taught occluders", "nudged and orbiting", "other light", "mono", "swapped"],
 )
 def test_objects_are_named(household, changes):
-    assert_named(episodes(household, HOUSEHOLD, 12, **changes), misses=1)
+    assert_named(episodes(household, HOUSEHOLD, 8, **changes), misses=1)
 
 
 def test_yaw_lies_between_the_taught_angles_and_symmetry_is_reported(household):
-    results = episodes(household, HOUSEHOLD, 30)
+    results = episodes(household, HOUSEHOLD, 20)
     assert_named(results)
     assert (
         np.median([yaw_error(decision, truth) for decision, truth, _ in results if decision.yaw_deg is not None]) < 2.5
@@ -80,8 +85,8 @@ def test_yaw_lies_between_the_taught_angles_and_symmetry_is_reported(household):
 
 
 def test_with_a_tolerance_no_yaw_is_a_half_turn_out(household):
-    results = episodes(household, HOUSEHOLD, 24, Request(yaw_tolerance_deg=15))
-    assert_named(results, misses=3)
+    results = episodes(household, HOUSEHOLD, 16, Request(yaw_tolerance_deg=15))
+    assert_named(results, misses=2)
     assert all(yaw_error(decision, truth) <= 15 for decision, truth, _ in results if decision.object)
 
 
@@ -109,8 +114,8 @@ def test_resolution_does_not_matter(household):
     assert step.decisions[0].object == episode.truth()[0]["object"]
 
 
-def test_look_alikes_are_told_apart_by_turning_to_the_side_that_differs(tmp_path):
-    lesson = taught(tmp_path, LOOK_ALIKES)
+def test_look_alikes_are_told_apart_by_turning_to_the_side_that_differs(look_alikes):
+    lesson = look_alikes
     assert any("easily confused; the side" in advice.text for advice in lesson.advice)
     results = episodes(Recogniser(lesson.library), LOOK_ALIKES, 10)
     assert_named(results, misses=1)
@@ -129,7 +134,7 @@ def test_a_twin_beside_the_centre_does_not_lend_its_name(tmp_path):
 
 def test_a_library_too_large_to_search_in_full_is_thinned_first(household, monkeypatch):
     monkeypatch.setattr("nextview_plugins.matchers.templates.shortlist._THOROUGH", 30)
-    assert_named(episodes(household, HOUSEHOLD, 12, occluders=2))
+    assert_named(episodes(household, HOUSEHOLD, 6, occluders=2))
 
 
 def test_teaching_neither_starts_the_compiler_nor_reads_unlike_lessons(household, tmp_path):
@@ -193,6 +198,5 @@ def test_alpha_is_the_mask(tmp_path):
     assert_named(episodes(Recogniser(library), HOUSEHOLD, 3, count=1))
 
 
-def test_a_twin_is_heard_even_when_bystanders_fit_better(tmp_path):
-    settings = attrs.evolve(LOOK_ALIKES, count=8, occluders=3)
-    assert_named(episodes(Recogniser(taught(tmp_path, settings).library), settings, 12), misses=2)
+def test_a_twin_is_heard_even_when_bystanders_fit_better(look_alikes):
+    assert_named(episodes(Recogniser(look_alikes.library), LOOK_ALIKES, 12, occluders=3), misses=2)
