@@ -9,7 +9,7 @@ import pytest
 import nextview
 from nextview.mqtt import TOPICS, topics
 from support.brokers import Client, Command, Mosquitto, eventually
-from support.cans import NAMES, teach_cans, write_config
+from support.cans import NAMES, write_config, write_spin
 
 
 @pytest.fixture(scope="module")
@@ -142,8 +142,8 @@ def test_an_object_is_taught_and_forgotten_by_request_and_its_name_stays_text(st
     assert client.all("info")[-1]["objects"] == list(NAMES)
 
 
-def test_changes_that_another_program_makes_to_the_library_apply_to_the_next_run(station, client):
+def test_changes_that_another_program_makes_to_the_library_apply_to_the_next_run(station, client, tmp_path):
     nextview.forget(station[1] / "library", "peas")
     assert client.run()["decisions"][0]["object"] != "peas"
-    teach_cans(station[1] / "library", ["peas"])
+    nextview.teach(station[1] / "library", write_spin(tmp_path / "peas", "peas"))
     assert client.run()["decisions"][0]["object"] == "peas"
