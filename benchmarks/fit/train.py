@@ -102,7 +102,8 @@ def scores(ratios, runs, subsets=SUBSETS):
     compared, clutter, views = runs["slots"] >= 0, runs["clutter"][:, None], subsets[:, None, None]
     present, same, start = verifier.verify(ratios[runs["slots"]], clutter, jnp)
     present = jnp.where(compared, present, verifier.miss(clutter, jnp))
-    return *verifier.fused(present, same * compared, start * compared, views, jnp), (runs["proposed"] * views).max(3)
+    same = jnp.where(compared, same, verifier.missed_same(clutter, jnp))
+    return *verifier.fused(present, same, start * compared, views, jnp), (runs["proposed"] * views).max(3)
 
 
 def run_loss(ratios, runs):

@@ -3,10 +3,10 @@
 import attrs
 import numpy as np
 
-from nextview import Context, Decide, Floats, Ints, Move, ObservationModel, State, Track, setting
+from nextview import Bools, Context, Decide, Floats, Ints, Move, ObservationModel, State, Track, setting
 from nextview_plugins.planners.threshold import ThresholdPlanner
 
-_NATS_A_VIEW = 3.0  # what a view beyond the two that are planned is expected to tell
+_NATS_A_VIEW = 0.5, 3.0  # the least and the most that a view beyond the two that are planned is expected to tell
 _HOPELESS = 0.5  # nats that all the remaining views together must promise
 _SHORTLIST = 5  # first moves that are followed by a second
 
@@ -21,8 +21,9 @@ class LeastTime(ThresholdPlanner):
 
         T(b, x) = 0 if b is sure, else min over v of cost(x, v) + view_s + sum over z of P(z | b, v) T(b', v)
 
-    Beyond that, the time left is estimated from the log-odds that are still missing. For a table that need not
-    stop, x includes its speed: each view may be passed either way or stopped at, and turning back costs its braking.
+    Beyond that, the time left is estimated from the log-odds that are still missing, at the rate of the best
+    view that is left. For a table that need not stop, x includes its speed: each view may be passed either way or
+    stopped at, and turning back costs its braking.
     """
 
     def __init__(self, settings: LeastTimeSettings, context: Context) -> None:
@@ -58,15 +59,16 @@ class LeastTime(ThresholdPlanner):
         cost_s = layout.cost_s[np.ix_(views, views)] + view_s
         ways_s, ways_deg_s = _ways(state)
         usual_s = float(np.quantile(layout.cost_s, 0.3)) + view_s
+        probability = model.probability[:, views]
+        nats_a_view = np.clip(_drift(probability, mass, rivals).max(), *_NATS_A_VIEW)
 
         def left_s(joint: Floats) -> Floats:
             """The estimated time left, times the probability of getting there; `joint` is (hypotheses, ...)."""
             total = joint.sum(0)
             best = np.tensordot(answers, joint, 1).max(0)
             missing = np.log((total - best).clip(1e-30) / best.clip(1e-30) * (1 - state.max_error) / state.max_error)
-            return np.asarray(total * usual_s * np.where(missing > 0, 0.6 + missing / _NATS_A_VIEW, 0))
+            return np.asarray(total * usual_s * np.where(missing > 0, 0.6 + missing / nats_a_view, 0))
 
-        probability = model.probability[:, views]
         joint = (mass / mass.sum())[:, None, None] * probability  # (K, V, Z)
         first_s, after_s = state.cost_s[views] + view_s, left_s(joint)
         short = np.argsort(first_s + after_s.sum(1), kind="stable")[:_SHORTLIST]
@@ -114,6 +116,12 @@ def _answers(track: Track, rows: Ints, state: State) -> Floats:
 def _separation(probability: Floats, leader: int) -> Floats:
     """(K, V) the Bhattacharyya distance of each hypothesis's outcomes from the leader's."""
     return np.asarray(-np.log(np.sqrt(probability * probability[leader]).sum(2) + 1e-12))
+
+
+def _drift(probability: Floats, mass: Floats, rivals: Bools) -> Floats:
+    """(V,) the nats that a view is expected to add for the leading answer, if that is right: KL(leader || rivals)."""
+    ours, theirs = (np.average(probability, 0, mass * each + 1e-30) + 1e-9 for each in (~rivals, rivals))
+    return np.asarray((ours * np.log(ours / theirs)).sum(1))
 
 
 def _name(track: Track, row: int, with_yaw: bool) -> str:

@@ -105,6 +105,17 @@ def test_a_wrong_prior_does_not_hide_the_object(household):
     assert_named(episodes(household, HOUSEHOLD, 8, Request(prior={household.library.names[0]: 1.0})))
 
 
+@pytest.mark.parametrize("zoom", [0.7, 1.4])
+def test_a_camera_that_has_moved_far_disowns_nothing_in_a_crowd(household, zoom):
+    for episode in map(Turntable(attrs.evolve(HOUSEHOLD, occluders=5, backdrop="busy")).episode, range(3)):
+        search = household.search(episode.setup, Request())
+        step, zooming = search.begin(), cv2.getRotationMatrix2D((160, 120), 0, zoom)
+        while step.move:
+            frame = cv2.warpAffine(episode.capture(step.move).colour, zooming, (320, 240), None, 1, cv2.BORDER_REFLECT)
+            step = search.observe(Frame(frame), step.move)
+        assert (step.decisions[0].guess or step.decisions[0]).object == episode.truth()[0]["object"]
+
+
 def test_resolution_does_not_matter(household):
     episode = Turntable(HOUSEHOLD).episode(0)
     search = household.search(episode.setup, Request())

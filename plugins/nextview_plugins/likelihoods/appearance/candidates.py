@@ -8,7 +8,7 @@ import numpy as np
 
 from nextview import Floats, Floats32, Ints
 from nextview_plugins.likelihoods.appearance import network, own_scale, verifier
-from nextview_plugins.likelihoods.appearance.comparison import Comparer, Comparison, View
+from nextview_plugins.likelihoods.appearance.comparison import CROWDED, Comparer, Comparison, View
 from nextview_plugins.matchers.templates.template_set import TemplateSet
 
 _PROMISING, _PLAIN = 3.0, 8.0  # log ratios: worth seeking in other views, and never to be dropped
@@ -81,9 +81,17 @@ class Candidates:
         return all(view.search.pyramid.mono for view in self.views) or bool(self.templates.mono.all())
 
     @property
+    def clutter(self) -> Floats:
+        return np.array([view.clutter for view in self.views])
+
+    @property
     def misses(self) -> Floats:
         """(V,) the log chance that each view fails to show a taught object."""
-        return np.asarray(verifier.miss(np.array([view.clutter for view in self.views])))
+        return np.asarray(verifier.miss(self.clutter))
+
+    @property
+    def _looks(self) -> list[Look]:
+        return [look for candidate in self.all for look in candidate.looks.values()]
 
     def yaw_deg(self, candidate: Candidate) -> float:
         return candidate.looks[candidate.best].shows_deg - self.views[candidate.best].angle_deg
@@ -93,6 +101,8 @@ class Candidates:
         number = len(self.views)
         self.views.append(view)
         looks = [Look.of(comparison, view) for comparison in self.comparer.first(view, rows, fits)]
+        if view.clutter >= CROWDED and number and not any(look.present > _PLAIN for look in (*looks, *self._looks)):
+            looks += [Look.of(each, view) for each in self.comparer.elsewhere(view, number - 1, list(looks))]
         # A taught look-alike that the matcher left out would otherwise lose to its twin unheard.
         for look in tuple(looks):
             if look.present > _PROMISING and not any(o.present > look.present and o.overlaps(look) for o in looks):

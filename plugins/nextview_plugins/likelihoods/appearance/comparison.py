@@ -16,7 +16,8 @@ from nextview_plugins.matchers.templates.template_cache import TemplateCache
 from nextview_plugins.matchers.templates.templates import TO_CROP
 
 PRETRAINED = "dinov2"  # the extractor that the verifier has weights of its own for
-CLEAR = 0.08  # clutter under which nothing else is on the table
+CLEAR, CROWDED = 0.08, 0.25  # clutter under which nothing else is on the table, and from which much is
+_ZOOMS = 0.7, None, 1.4  # that are tried in a crowd; None is whatever stands out, at any size
 _OVERLAP = 0.38  # of a box's size, between the middles of two that explain the same pixels
 _INSIDE_WEIGHT = 0.4  # of colour and pattern against alignment, in a promise
 _POOR = 0.3  # a distance from which the object is also looked for outside the matcher's reach
@@ -90,20 +91,26 @@ class Comparer:
         view.clutter = backdrop.clutter(
             self.close_ups[entry].backdrops[index], view.search.pyramid, best.places, best.inside
         )
-        found = list[Comparison]()
+        found, may_describe = list[Comparison](), True
         for row, fit, laid in pairs:
             behind = promise(best) - promise(laid)
             if behind >= (_FAR if len(found) < _USUAL else _NEAR) or len(found) == _MOST:
                 break
-            if comparison := self._closely(view, row, fit, laid, may_describe=len(view.crops) < _CROPS):
+            if comparison := self._closely(view, row, fit, laid, may_describe):
                 found.append(comparison)
+                plain = view.clutter < CLEAR and comparison.measures["distance"] < _POOR
+                may_describe &= len(view.crops) < _CROPS and not plain
         if found and view.clutter < CLEAR:
             found += self._retrieved(view, np.array(found[0].box, np.float32), found[0].laid.inside, found)
-        if all(each.measures["seen distance"] > _POOR for each in found) and (
-            lone := backdrop.lone_object(view.search.pyramid)
-        ):
-            found += self._retrieved(view, *lone, found)
+        if view.clutter < CROWDED and all(each.measures["seen distance"] > _POOR for each in found):
+            found += self._alone(view, found)
         return found
+
+    def elsewhere(self, view: View, attempt: int, found: list[Comparison]) -> list[Comparison]:
+        """In a crowded scene, for a camera that has moved beyond the matcher's reach. Attempts take turns."""
+        if (zoom := _ZOOMS[attempt % len(_ZOOMS)]) is None:
+            return self._alone(view, found)
+        return self._hinted(view, *view.search.zoomed(zoom))
 
     def sought(self, view: View, entries: Ints, angles_deg: Floats, hints: Floats32) -> list[Comparison | None]:
         """For each entry at an angle, near a hinted place; None where nothing promises."""
@@ -120,7 +127,7 @@ class Comparer:
         rows = self._untried(near[np.argsort(apart[near])], np.array(leader.box), found)[:_TWINS]
         hints = np.tile(leader.fit[:3], (len(rows), 1))
         hints[:, :2] += templates.box[leader.row, :2] - templates.box[rows, :2]
-        return list(filter(None, self.sought(view, templates.owner[rows], templates.angle_deg[rows], hints)))
+        return self._hinted(view, rows, hints)
 
     def camera(self, view: View, best: Comparison | None) -> backdrop.Camera:
         return backdrop.camera(
@@ -138,6 +145,14 @@ class Comparer:
         hints = np.column_stack(
             [crop[:2] - templates.box[rows, :2], np.log(crop[2:] / templates.box[rows, 2:]).mean(1)]
         )
+        return self._hinted(view, rows, hints)
+
+    def _alone(self, view: View, found: list[Comparison]) -> list[Comparison]:
+        lone = backdrop.lone_object(view.search.pyramid)
+        return self._retrieved(view, *lone, found) if lone else []
+
+    def _hinted(self, view: View, rows: Ints | list[int], hints: Floats32) -> list[Comparison]:
+        templates = self.cache.templates
         return list(filter(None, self.sought(view, templates.owner[rows], templates.angle_deg[rows], hints)))
 
     def _untried(self, rows: Ints, box: Floats32, found: Sequence[Comparison]) -> list[int]:

@@ -18,6 +18,7 @@ from nextview_plugins.likelihoods import open_set
 from nextview_plugins.likelihoods.appearance import moved_camera, verifier
 from nextview_plugins.likelihoods.appearance.backdrop import Camera
 from nextview_plugins.likelihoods.appearance.candidates import Candidate, Candidates, Look
+from nextview_plugins.likelihoods.appearance.own_scale import cluttered
 from nextview_plugins.likelihoods.appearance.placement import Placement, place_sd
 from nextview_plugins.matchers.templates import align
 from nextview_plugins.matchers.templates.similarity import Similarity
@@ -31,6 +32,7 @@ _LENIENCE = 1.8  # nats: the verifier is fitted among far more look-alikes than 
 _MOVED = -5.0  # log odds from which a moved camera is worth telling of
 _LUCK = 0.15  # nats by which one view may favour one of two identical objects
 _ALIGNMENT_LUCK = 2.0  # nats by which two alignments of one object differ, and that so count for nothing
+_ACCIDENT = 10.0  # the `present` that clutter can lend to a wrong alignment, and that so gives no lead
 _SKETCH_SHARE = 0.5  # of a difference, that the small sketches of `Similarity` show
 
 
@@ -87,7 +89,7 @@ def weigh(run: Candidates, camera: Camera, similarity: Similarity) -> Evidence:
 def _weighed(candidate: Candidate, run: Candidates, camera: Camera, apart_deg: Floats, misses: Floats) -> Weighed:
     """A look is of something else, and counts as a miss, unless its place agrees with the plainer ones'."""
     placement = Placement.prior(round(float(run.templates.parts[candidate.entry].width.max()), 2), camera)
-    present, (same, start), shown = misses.copy(), np.zeros((2, len(misses))), list[int]()
+    present, same, start, shown = misses.copy(), verifier.missed_same(run.clutter), np.zeros(len(misses)), list[int]()
     for view in candidate.plainest_first:
         look = candidate.looks[view]
         placed = placement.seen(run.views[view].angle_deg, look.fit[:3].astype(np.float64), place_sd(look))
@@ -125,6 +127,7 @@ def _lead(leader: Weighed, rival: Weighed, run: Candidates, similarity: Similari
     )
     pair = (ours.entry, shows_deg), (theirs.entry, shows_deg + theirs.shows_deg - ours.shows_deg)
     most = _LUCK + similarity.nats(*pair, mono=run.mono, visible=visible) / _SKETCH_SHARE
-    leads = (leader.present - rival.present)[views]
+    accident = _ACCIDENT * cluttered(run.clutter)
+    leads = (np.maximum(leader.present, accident) - np.maximum(rival.present, accident))[views]
     leads = np.clip(leads - leads.clip(-_ALIGNMENT_LUCK, _ALIGNMENT_LUCK), -most, most)
     return float(leads @ open_set.view_weights(apart_deg[np.ix_(views, views)], np.abs(leads)))

@@ -34,6 +34,11 @@ def miss(clutter: Any, xp: Any = np) -> Any:
     return xp.interp(clutter, *map(np.array, _MISSES))
 
 
+def missed_same(clutter: Any, xp: Any = np) -> Any:
+    """The `same` of a miss. A look-alike is missed more often than the object: with the root of its chance."""
+    return miss(clutter, xp) / 2
+
+
 def joined(tests: Floats, network: Floats) -> Floats:
     """The judges' mean. The network is the sharper, but errs on kinds of object that it has not met, so it may lift
     the odds against a look-alike only a little above those of the tests."""
@@ -44,11 +49,11 @@ def verify(ratios: Any, clutter: Any, xp: Any = np) -> tuple[Any, Any, Any]:
     """What a look says: `present`, against nothing like the object; `same`, against a look-alike; and its `start`.
 
     In clutter the object may be hidden. So `present` is never less than a miss, and a look that does not show the
-    object says nothing about look-alikes.
+    object says only what a miss does.
     """
     present, same, start = xp.moveaxis(ratios, -1, 0)
     hidden = cluttered(clutter) * (1 - xp.tanh(present / 2)) / 2
-    return xp.logaddexp(miss(clutter, xp), present), (1 - hidden) * same, start
+    return xp.logaddexp(miss(clutter, xp), present), (1 - hidden) * same + hidden * missed_same(clutter, xp), start
 
 
 def fused(present: Any, same: Any, start: Any, novelty: Any, xp: Any = np) -> tuple[Any, Any]:

@@ -37,6 +37,7 @@ class FrameSearch:
 
     def __init__(self, cache: TemplateCache, pyramid: Pyramid) -> None:
         self.pyramid, self._templates, self._matches = pyramid, cache.templates, cache.shortlist.search(pyramid)
+        self._cache = cache
         self._proposed: tuple[Ints, Floats32] | None = None
 
     def propose(self) -> tuple[Ints, Floats32]:
@@ -77,6 +78,15 @@ class FrameSearch:
         fits = align.align(self._templates, rows[which], fits[order], turns[which], self.pyramid, fine=True)
         order = np.lexsort((-fits[:, align.SCORE], which))
         return np.asarray(fits[order[_earlier(which[order]) == 0]])
+
+    def zoomed(self, zoom: float) -> tuple[Ints, Floats32]:
+        """For a camera that shows things so many times as large: a template that fits better so, and its place."""
+        rows, fits = FrameSearch(self._cache, self.pyramid.spanning(self.pyramid.span / zoom)).propose()
+        best = fits[:, align.SCORE].argmax(keepdims=True)
+        best = best[fits[best, align.SCORE] > self.propose()[1][:, align.SCORE].max()]
+        taught = self._templates.box[rows[best], :2]
+        middles, scales = (taught + fits[best, :2]) * zoom, fits[best, align.SCALE] + np.log(zoom)
+        return rows[best], np.column_stack([middles - taught, scales]).astype(np.float32)
 
     def seek(self, entries: Ints, angles_deg: Floats, hints: Floats32) -> tuple[Ints, Floats32]:
         """Each entry's best fit at a given angle: near its (N, 3) hinted place, or where the search put it."""

@@ -114,6 +114,9 @@ class Pyramid:
         self._features: dict[int, tuple[Floats32, Ints]] = {}  # and their two corners, in pixels
         self.extent = np.array(image.shape[1::-1]) / self.native  # width and height, in units of u and v
 
+    def spanning(self, span: float) -> "Pyramid":
+        return Pyramid(self._rgb, span)
+
     @cached_property
     def mono(self) -> bool:
         return is_mono(self.image(_MONO_LEVEL))
