@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 from nextview_drivers.sim import SimSettings, Turntable
 from nextview_plugins.likelihoods import open_set
 from nextview_plugins.likelihoods.appearance import own_scale, verifier
-from nextview_plugins.likelihoods.appearance.backdrop import Camera
+from nextview_plugins.likelihoods.appearance.backdrop import FINE_LEVEL, Camera, likeness, thumbnail
 from nextview_plugins.likelihoods.appearance.placement import BYSTANDER, CENTRAL, LOOM, RESIZED, RISE, Placement
 from nextview_plugins.matchers.templates.masks import find_masks
 from nextview_plugins.matchers.templates.pyramid import Pyramid, describe
@@ -108,3 +109,11 @@ def test_rivals_for_one_place_share_the_best_ones_odds():
 def test_a_repeated_view_has_no_weight_and_a_far_one_has_all():
     angles = np.array([0.0, 0, 180])
     assert open_set.view_weights(np.abs(angles[:, None] - angles), np.array([1.0, 2, 0])) == pytest.approx([0, 1, 1])
+
+
+def test_a_backdrop_is_alike_after_a_nudge_and_not_after_a_move():
+    wall = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8), (320, 240))
+    taught = thumbnail(Pyramid(wall), np.zeros((240, 320), np.uint8), FINE_LEVEL)
+    nudged, moved = (Pyramid(np.roll(wall // 2, shift, 0)) for shift in (10, 90))
+    assert likeness(taught, nudged, None) > 0.8 > 0.4 > likeness(taught, moved, None)
+    assert likeness(taught, Pyramid(np.full_like(wall, 90)), None) < 0.05

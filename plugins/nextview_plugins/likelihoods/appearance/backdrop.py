@@ -18,7 +18,10 @@ _EDGE, _FAINT_EDGE = 26, 12  # contrast, in `LOG_GREY`: of another thing, and of
 _RELIT, _TINTED = 0.9, 0.2  # the most that other light changes a backdrop's log brightness, and its tint
 _LANDMARK, _LEAST_LANDMARKS = 0.14, 40  # Sobel's gradient of log brightness, and the pixels that must have it
 _KEPT, _MOSTLY = 0.6, 0.75  # a still camera keeps a landmark's gradient within this share, for this share of them
-_SHADOWED = 1.4  # of an object's box
+_SHADOWED, _OUTLINED = 1.4, 1.2  # of an object's box: with its shadow, and with its blurred outline
+_SLOPE_SD_PX, _BLUR_PX = 1.5, 4  # a blur that lets a slightly scaled edge overlap itself, and how far that reaches
+_REACH_PX = 12  # of a nudge, at FINE_LEVEL
+_FLAT = 0.05  # the squared slopes that noise gives a blank backdrop
 _LEAST_PX = 8
 _OWN_EDGE_PX, _NEAR_PX = 3, 8  # from an object: where its own edge ends, and over which clutter fades by 1 / e
 _NUDGE_PX = 2  # how far a taught edge may have shifted
@@ -61,14 +64,7 @@ def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None, least_s
     """From a thumbnail at FINE_LEVEL. The object's `box` is left out, and so are steps of fewer grey levels."""
     frame = pyramid.image(FINE_LEVEL)
     taught = framed(taught, frame)
-    clear = cv2.erode(np.ascontiguousarray(taught[..., 3]), SQUARE, iterations=2)
-    if box is not None:
-        middle: Any = np.multiply(box[:2], FINE_LEVEL) + np.divide(frame.shape[1::-1], 2)
-        cv2.fillConvexPoly(
-            clear,
-            cv2.boxPoints((middle, np.multiply(box[2:], _SHADOWED * FINE_LEVEL).tolist(), 0)).astype(np.int32),
-            (0,),
-        )
+    clear = _without(cv2.erode(np.ascontiguousarray(taught[..., 3]), SQUARE, iterations=2), box, _SHADOWED)
     then, now = (np.log(each[..., :3] + np.float32(DARK)) for each in (taught, frame))
     change = np.median(rim(now - then), 0)
     if abs(change.mean()) > _RELIT or (change.std() > _TINTED and not pyramid.mono):
@@ -79,6 +75,21 @@ def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None, least_s
         return Camera.BLANK
     kept = np.abs(now - then)[edges] < _KEPT * np.abs(then[edges])
     return Camera.STILL if kept.mean() > _MOSTLY else Camera.SHIFTED
+
+
+def likeness(taught: Image, pyramid: Pyramid, box: Sequence[float] | None) -> float:
+    """How well the backdrop's edges correlate with the taught ones, after the best nudge. 0 if it has none."""
+    frame = pyramid.image(FINE_LEVEL)
+    taught = framed(taught, frame)
+    clear_then = cv2.erode(np.ascontiguousarray(taught[..., 3]), SQUARE, iterations=_BLUR_PX).astype(np.float32)
+    clear_now = _without(clear_then.copy(), box, _OUTLINED)
+    then, now = _slopes(taught) * clear_then[..., None], _slopes(frame) * clear_now[..., None]
+
+    def overlap(moving: Any, still: Any) -> Any:
+        return cv2.matchTemplate(cv2.copyMakeBorder(moving, *[_REACH_PX] * 4, cv2.BORDER_CONSTANT), still, cv2.TM_CCORR)
+
+    energies = overlap(clear_now, np.square(then).sum(2)), overlap(np.square(now).sum(2), clear_then)
+    return float((overlap(now, then) / np.sqrt((energies[0] + _FLAT) * (energies[1] + _FLAT))).max())
 
 
 def lone_object(pyramid: Pyramid) -> tuple[Floats32, Floats32] | None:
@@ -92,6 +103,20 @@ def lone_object(pyramid: Pyramid) -> tuple[Floats32, Floats32] | None:
     crop = box_round(mask)[0]
     inside = cv2.resize(sample(mask, crop, max(mask.shape)), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     return crop * np.float32(pyramid.span) / TO_CROP, inside * np.float32(1 / 255)
+
+
+def _without(clear: Any, box: Sequence[float] | None, margin: float) -> Any:
+    """Clears an object's box, enlarged, from a mask at FINE_LEVEL."""
+    if box is not None:
+        middle: Any = np.multiply(box[:2], FINE_LEVEL) + np.divide(clear.shape[::-1], 2)
+        corners = cv2.boxPoints((middle, np.multiply(box[2:], margin * FINE_LEVEL).tolist(), 0))
+        cv2.fillConvexPoly(clear, corners.astype(np.int32), (0,))
+    return clear
+
+
+def _slopes(rgb: Image) -> Any:
+    light = cv2.GaussianBlur(np.log(rgb[..., :3].mean(2, np.float32) + DARK), (0, 0), _SLOPE_SD_PX)
+    return np.dstack([cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1)])
 
 
 def _contrast(rgb: Image) -> Any:

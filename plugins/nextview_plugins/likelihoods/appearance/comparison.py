@@ -129,10 +129,10 @@ class Comparer:
         hints[:, :2] += templates.box[leader.row, :2] - templates.box[rows, :2]
         return self._hinted(view, rows, hints)
 
-    def camera(self, view: View, best: Comparison | None) -> backdrop.Camera:
-        return backdrop.camera(
-            self.close_ups[best.entry if best else 0].scenery, view.search.pyramid, best.box if best else None
-        )
+    def camera(self, view: View, best: Comparison | None) -> tuple[backdrop.Camera, float]:
+        """Where the camera is, and the backdrop's likeness."""
+        given = self.close_ups[best.entry if best else 0].scenery, view.search.pyramid, best.box if best else None
+        return backdrop.camera(*given), backdrop.likeness(*given)
 
     def _laid(self, view: View, rows: Ints, fits: Floats32) -> Iterable[tuple[int, Floats32, Laid]]:
         return zip(rows.tolist(), fits, overlay(self.cache.templates, rows, fits, view.search.pyramid), strict=True)

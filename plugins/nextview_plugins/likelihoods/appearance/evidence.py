@@ -55,10 +55,11 @@ class Evidence:
     weighed: list[Weighed] = attrs.Factory(list)  # best first
     log_odds: Floats = attrs.Factory(lambda: np.zeros(0))  # of each, against a stranger
     unseen: float = 0.0  # the log ratio for a taught object that no view has proposed
-    moved: bool = False  # whether the leader is best explained by a camera that has moved
+    may_have_moved: bool = False  # whether a camera that has moved could explain the leader
+    moved: bool = False  # whether that explains it best
 
 
-def weigh(run: Candidates, camera: Camera, similarity: Similarity) -> Evidence:
+def weigh(run: Candidates, camera: Camera, likeness: float, similarity: Similarity) -> Evidence:
     angles_deg = np.array([view.angle_deg for view in run.views])
     apart_deg, misses = np.abs(wrap_deg(angles_deg[:, None] - angles_deg)), run.misses
     unseen = float(open_set.view_weights(apart_deg, -misses) @ misses)
@@ -75,13 +76,14 @@ def weigh(run: Candidates, camera: Camera, similarity: Similarity) -> Evidence:
         ):
             fits[index] = leader.fit - lead
     log_odds = open_set.against_stranger(fits, np.array([each.log_odds for each in weighed]), same_place)
-    moved = moved_camera.log_odds(run, camera)
+    moved = moved_camera.log_odds(run, camera, likeness)
     either = np.logaddexp(log_odds, moved)
     order = np.lexsort((-fits, -either))
     return Evidence(
         [weighed[index] for index in order],
         either[order],
         unseen,
+        bool(moved.max() > _MOVED),
         bool(moved.max() > max(log_odds.max(), _MOVED)),
     )
 

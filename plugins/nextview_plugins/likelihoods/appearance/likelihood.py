@@ -67,6 +67,7 @@ class _Run:
     candidates: Candidates
     empty_table: Pyramid | None
     camera: Camera = Camera.UNKNOWN
+    likeness: float = 0.0  # of the backdrop
     evidence: Evidence = attrs.Factory(Evidence)
     objects: Floats | None = None  # (entries, yaws) log ratios
     empty: float = 0.0
@@ -130,8 +131,9 @@ class Appearance:
         if state.setup.fixed_camera:
             run.camera = Camera.FIXED
         elif len(candidates.views) == 1:
-            run.camera = self._comparer.camera(view, candidates.all[0].looks[0] if candidates.all else None)
-        run.evidence = weigh(candidates, run.camera, self._similarity)
+            best = candidates.all[0].looks[0] if candidates.all else None
+            run.camera, run.likeness = self._comparer.camera(view, best)
+        run.evidence = weigh(candidates, run.camera, run.likeness, self._similarity)
         odds = yaw_table(run.evidence, candidates, self._similarity)
         odds /= max(len(odds) / _FITTED_OBJECTS, 1) ** _CROWDING
         prior_odds = (1 - _FITTED_STRANGERS) / _FITTED_STRANGERS / len(odds)

@@ -13,7 +13,8 @@ from nextview_plugins.likelihoods.appearance.own_scale import cluttered
 from nextview_plugins.matchers.templates import align
 
 _COLOUR_WEIGHTS = {"hue shift": 3.0, "tint": 0.9, "green tint": 3.0}  # against the distance
-_EVEN, _FALL = 0.645, 0.012  # the misfit up to which the odds are even, and that costs a nat beyond it
+_EVEN, _FALL = 0.72, 0.02  # the misfit up to which the odds are even, and that costs a nat beyond it
+_NUDGED, _NUDGED_FALL = 0.45, 0.025  # the same for a backdrop's likeness, which is high after a mere nudge
 _RIVALRY = 0.02  # the misfit that costs a nat against a better candidate
 _UNLIKE = 2.0  # the misfit of a view that has no look
 _ORBITING = 0.06  # the sd of a place, from which it is a bystander's: a moved camera shifts every view alike
@@ -21,7 +22,7 @@ _EXACT = 0.5  # the difference between its own photos' outlines, under which the
 _DISPLACED = 0.12  # a shift or a log zoom that shows a move, where the backdrop cannot
 
 
-def log_odds(run: Candidates, camera: Camera) -> Floats:
+def log_odds(run: Candidates, camera: Camera, likeness: float) -> Floats:
     """For each candidate, against a stranger. They are at most even, so they never name anything."""
 
     def misfit(look: Look) -> float:
@@ -42,4 +43,5 @@ def log_odds(run: Candidates, camera: Camera) -> Floats:
         return float(np.median(misfits))
 
     misfits = np.array(list(map(usual, run.all)))
-    return np.asarray(min((_EVEN - misfits.min()) / _FALL, 0) - (misfits - misfits.min()) / _RIVALRY)
+    moved = min((_EVEN - misfits.min()) / _FALL, 0) + min((_NUDGED - likeness) / _NUDGED_FALL, 0)
+    return np.asarray(moved - (misfits - misfits.min()) / _RIVALRY)

@@ -75,7 +75,7 @@ def _hopeless(belief: Belief, evidence: Evidence, run: Candidates, state: State)
     if not evidence.weighed:
         return None
     name = run.comparer.cache.entries[evidence.weighed[0].candidate.entry].name
-    if evidence.moved and (len(run.views) >= _VIEWS_IF_MOVED or not state.allowed.any()):
+    if (evidence.moved and len(run.views) >= _VIEWS_IF_MOVED) or (evidence.may_have_moved and not state.allowed.any()):
         return f"this may be {name}, but the camera seems to have moved since teaching; put it back, or teach again"
     only_a_stranger = belief.answers[UNKNOWN] + belief.answers[:EMPTY].max() > 1 - state.max_error
     if only_a_stranger and belief.error() >= state.max_error and len(evidence.weighed[0].shown) >= _ENOUGH_VIEWS:

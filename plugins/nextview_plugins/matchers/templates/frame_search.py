@@ -82,7 +82,7 @@ class FrameSearch:
     def zoomed(self, zoom: float) -> tuple[Ints, Floats32]:
         """For a camera that shows things so many times as large: a template that fits better so, and its place."""
         rows, fits = FrameSearch(self._cache, self.pyramid.spanning(self.pyramid.span / zoom)).propose()
-        best = fits[:, align.SCORE].argmax(keepdims=True)
+        best = fits[:, align.SCORE].argmax(0, keepdims=True)
         best = best[fits[best, align.SCORE] > self.propose()[1][:, align.SCORE].max()]
         taught = self._templates.box[rows[best], :2]
         middles, scales = (taught + fits[best, :2]) * zoom, fits[best, align.SCALE] + np.log(zoom)
