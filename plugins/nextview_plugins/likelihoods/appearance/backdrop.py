@@ -86,7 +86,8 @@ def likeness(taught: Image, pyramid: Pyramid, box: Sequence[float] | None) -> fl
     then, now = _slopes(taught) * clear_then[..., None], _slopes(frame) * clear_now[..., None]
 
     def overlap(moving: Any, still: Any) -> Any:
-        return cv2.matchTemplate(cv2.copyMakeBorder(moving, *[_REACH_PX] * 4, cv2.BORDER_CONSTANT), still, cv2.TM_CCORR)
+        padded = cv2.copyMakeBorder(moving, _REACH_PX, _REACH_PX, _REACH_PX, _REACH_PX, cv2.BORDER_CONSTANT)
+        return cv2.matchTemplate(padded, still, cv2.TM_CCORR)
 
     energies = overlap(clear_now, np.square(then).sum(2)), overlap(np.square(now).sum(2), clear_then)
     return float((overlap(now, then) / np.sqrt((energies[0] + _FLAT) * (energies[1] + _FLAT))).max())
