@@ -1,6 +1,8 @@
 """The default method for photos, on data sets. docs/default-method.md says which of their objects it was fitted on."""
 
+import functools
 import json
+import re
 
 import cv2
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 from fit.split import fitted_on
 
 import nextview
-from nextview import Recogniser, encode_image, read_image, read_spin, wrap_deg
+from nextview import Frame, Layout, Recogniser, Request, Setup, encode_image, read_image, read_spin, wrap_deg
 
 
 def answers(recogniser, dataset, wanted=lambda case, truth: True):
@@ -22,6 +24,11 @@ def answers(recogniser, dataset, wanted=lambda case, truth: True):
 
 def taught(folder, *paths):
     return Recogniser(nextview.teach(folder / "library", *paths).library)
+
+
+@pytest.fixture(scope="module")
+def alone(data, tmp_path_factory):
+    return functools.cache(lambda path: taught(tmp_path_factory.mktemp("alone"), data / path))
 
 
 @pytest.mark.parametrize(
@@ -60,6 +67,31 @@ def test_a_raised_camera_disowns_nothing_and_says_so(data, tmp_path):
     assert "camera seems to have moved" in reasons[-1]
 
 
+@pytest.mark.parametrize(
+    ("taught_from", "case", "spoil", "flaw"),
+    [
+        ("flat-parts/objects/chip-14", "case004", lambda photo: cv2.GaussianBlur(photo, (0, 0), 4), "blurred"),
+        ("flat-parts/objects/chip-14", "case004", lambda photo: photo // 6, "much darker"),
+        ("flat-parts/objects/chip-14", "case004", lambda photo: grainy(photo), "noisy"),
+        ("eth-spins/objects/cow3", "case000", lambda photo: cv2.convertScaleAbs(photo, alpha=3), "light|overexposed"),
+        ("eth-spins/objects/cow3", "case000", lambda photo: cv2.multiply(photo, (1.3, 0.95, 0.5, 1)), "another light"),
+    ],
+    ids=["blurred", "dark", "noisy", "bright", "warm"],
+)
+def test_spoilt_frames_disown_nothing_and_the_flaw_is_named(data, alone, taught_from, case, spoil, flaw):
+    photos = read_spin((data / taught_from).parents[1] / "recordings" / case)[0]
+    search = alone(taught_from).search(Setup(Layout.ring(list(photos))), Request())
+    step = search.begin()
+    while step.move:
+        step = search.observe(Frame(spoil(read_image(photos[step.move.angle_deg]))), step.move)
+    assert step.decisions[0].outcome == "undecided"
+    assert re.search(flaw, step.beliefs[0].why)
+
+
+def grainy(photo):
+    return (photo + np.random.default_rng(0).normal(0, 20, photo.shape)).clip(0, 255).astype(np.uint8)
+
+
 def zoomed(photo, zoom):
     size = np.array(photo.shape[1::-1])
     return cv2.warpAffine(photo, cv2.getRotationMatrix2D(size / 2, 0, zoom), size, borderMode=cv2.BORDER_REPLICATE)
@@ -75,8 +107,8 @@ def zoomed(photo, zoom):
     ],
     ids=["wider", "cropped", "a smaller part", "a camera further away"],
 )
-def test_another_framing_is_matched_and_another_size_is_not(data, tmp_path, alter, named):
-    recogniser = taught(tmp_path, data / "flat-parts/objects/chip-14")
+def test_another_framing_is_matched_and_another_size_is_not(data, alone, tmp_path, alter, named):
+    recogniser = alone("flat-parts/objects/chip-14")
     (tmp_path / "run").mkdir()
     for angle, path in read_spin(data / "flat-parts/recordings/case004")[0].items():
         (tmp_path / "run" / f"{angle:03.0f}.png").write_bytes(encode_image(alter(read_image(path))))

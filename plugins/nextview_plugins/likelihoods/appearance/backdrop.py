@@ -14,6 +14,7 @@ from nextview_plugins.matchers.templates.pyramid import DARK, LOG_GREY, Pyramid
 from nextview_plugins.matchers.templates.templates import TO_CROP, box_round, sample
 
 LEVEL, FINE_LEVEL = 64, 128
+NUDGED = 0.45  # the `likeness` from which a backdrop is the taught one, at most nudged
 _EDGE, _FAINT_EDGE = 26, 12  # contrast, in `LOG_GREY`: of another thing, and of what may be one
 _RELIT, _TINTED = 0.9, 0.2  # the most that other light changes a backdrop's log brightness, and its tint
 _LANDMARK, _LEAST_LANDMARKS = 0.14, 40  # Sobel's gradient of log brightness, and the pixels that must have it
@@ -65,16 +66,23 @@ def camera(taught: Image, pyramid: Pyramid, box: Sequence[float] | None, least_s
     frame = pyramid.image(FINE_LEVEL)
     taught = framed(taught, frame)
     clear = _without(cv2.erode(np.ascontiguousarray(taught[..., 3]), SQUARE, iterations=2), box, _SHADOWED)
-    then, now = (np.log(each[..., :3] + np.float32(DARK)) for each in (taught, frame))
-    change = np.median(rim(now - then), 0)
+    change = relighting(taught, pyramid)
     if abs(change.mean()) > _RELIT or (change.std() > _TINTED and not pyramid.mono):
         return Camera.UNKNOWN
-    then, now = (cv2.Sobel(each[..., 1], -1, 1, 0) + 1j * cv2.Sobel(each[..., 1], -1, 0, 1) for each in (then, now))
+    greens = (np.log(each[..., 1] + np.float32(DARK)) for each in (taught, frame))
+    then, now = (cv2.Sobel(each, -1, 1, 0) + 1j * cv2.Sobel(each, -1, 0, 1) for each in greens)
     edges = (np.abs(then) > np.maximum(_LANDMARK, 4 * least_step / (taught[..., 1] + DARK))) & (clear > 0)
     if edges.sum() < _LEAST_LANDMARKS:
         return Camera.BLANK
     kept = np.abs(now - then)[edges] < _KEPT * np.abs(then[edges])
     return Camera.STILL if kept.mean() > _MOSTLY else Camera.SHIFTED
+
+
+def relighting(taught: Image, pyramid: Pyramid) -> Floats32:
+    """(3,) the change in the log of the backdrop's colour, from a thumbnail at FINE_LEVEL."""
+    frame = pyramid.image(FINE_LEVEL)
+    then, now = (np.log(rim(each)[:, :3] + np.float32(DARK)) for each in (framed(taught, frame), frame))
+    return np.asarray(np.median(now - then, 0))
 
 
 def likeness(taught: Image, pyramid: Pyramid, box: Sequence[float] | None) -> float:

@@ -1,5 +1,6 @@
 """The few (entry, yaw) pairs that a run follows, and what each view showed of each."""
 
+import statistics
 from collections.abc import Iterable
 from typing import Any
 
@@ -92,6 +93,16 @@ class Candidates:
     @property
     def _looks(self) -> list[Look]:
         return [look for candidate in self.all for look in candidate.looks.values()]
+
+    @property
+    def flaw(self) -> str | None:
+        """What is amiss with at least half of the frames."""
+        flaws = [view.flaw for view in self.views if view.flaw]
+        return statistics.mode(flaws) if flaws and 2 * len(flaws) >= len(self.views) else None
+
+    def best_look(self, view: int) -> Look | None:
+        looks = (each.looks[view] for each in self.all if view in each.looks)
+        return max(looks, key=lambda look: look.present, default=None)
 
     def yaw_deg(self, candidate: Candidate) -> float:
         return candidate.looks[candidate.best].shows_deg - self.views[candidate.best].angle_deg

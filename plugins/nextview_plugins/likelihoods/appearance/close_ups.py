@@ -51,13 +51,18 @@ class CloseUps:
         usual = (own[index] + own[index - 1] + 2 * np.median(own, 0)) / 4
         return {f"own {name}": value for name, value in zip(self.own.dtype.names, usual.tolist(), strict=True)}
 
+    def shown(self, box: Floats32, laid: Laid, pyramid: Pyramid) -> Image:
+        """The frame, warped onto the picture of the template that has this box."""
+        side = self.pictures.shape[1]
+        return warped(pyramid, _level(box, side, pyramid), laid.places, side)
+
     def compare(
         self, templates: Templates, index: int, fit: Floats32, laid: Laid, pyramid: Pyramid, shown: Described
     ) -> tuple[dict[str, float], Floats32]:
         """The measures for one template, and (CELLS, CELLS, 2) where it differs: in detail, and to the extractor."""
         picture, box, turn_deg = self.pictures[index], templates.box[index], float(fit[align.TURN])
         taught = lit(paler(cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB), laid.mono), laid.gain)
-        frame = paler(warped(pyramid, _level(box, len(picture), pyramid), laid.places, len(picture)), laid.mono)
+        frame = paler(self.shown(box, laid, pyramid), laid.mono)
         onward = int(turn_deg > 0)
         turning = templates.flow[index, onward] / box[2:] * (2 * onward - 1)
         measures, differs = detail.compare(taught, np.ascontiguousarray(picture[..., 3]), frame, laid.seen, turning)

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from nextview import Cells, Features, Floats, Floats32, Ints, Sighting
-from nextview_plugins.likelihoods.appearance import backdrop, descriptors
+from nextview_plugins.likelihoods.appearance import backdrop, descriptors, exposure
 from nextview_plugins.likelihoods.appearance.close_ups import CloseUpCache
 from nextview_plugins.likelihoods.appearance.overlay import Laid, overlay
 from nextview_plugins.matchers.templates import align
@@ -38,6 +38,7 @@ class View:
     sighting: Sighting
     crops: list[descriptors.Described] = attrs.Factory(list)
     clutter: float = 1.0  # see `backdrop.clutter`; about the first search's best match
+    flaw: str | None = None  # see `exposure`
 
     def crop_for(self, box: Floats32) -> descriptors.Described | None:
         return next((crop for crop in self.crops if crop.serves(box)), None)
@@ -133,6 +134,14 @@ class Comparer:
         """Where the camera is, and the backdrop's likeness."""
         given = self.close_ups[best.entry if best else 0].scenery, view.search.pyramid, best.box if best else None
         return backdrop.camera(*given), backdrop.likeness(*given)
+
+    def flaw(self, view: View, best: Comparison | None, likeness: float) -> str | None:
+        """How the frame was taken unlike the taught photos, if it was."""
+        close, pyramid = self.close_ups[best.entry if best else 0], view.search.pyramid
+        if (flaw := exposure.of_the_light(close.scenery, pyramid, likeness)) or not best:
+            return flaw
+        shown = close.shown(self.cache.templates.box[best.row], best.laid, pyramid)
+        return exposure.of_the_object(close.pictures[self.cache.templates.place_of(best.row)[1]], shown)
 
     def _laid(self, view: View, rows: Ints, fits: Floats32) -> Iterable[tuple[int, Floats32, Laid]]:
         return zip(rows.tolist(), fits, overlay(self.cache.templates, rows, fits, view.search.pyramid), strict=True)

@@ -67,9 +67,7 @@ def _slipped(run: Candidates, similarity: Similarity, looks: dict[int, Look]) ->
 
 
 def _plain(run: Candidates, view: int) -> Look | None:
-    look = max(
-        (each.looks[view] for each in run.all if view in each.looks), key=lambda each: each.present, default=None
-    )
+    look = run.best_look(view)
     return look if look and look.present > _PLAIN and look.same > _LIKELY else None
 
 

@@ -34,6 +34,7 @@ _LUCK = 0.15  # nats by which one view may favour one of two identical objects
 _ALIGNMENT_LUCK = 2.0  # nats by which two alignments of one object differ, and that so count for nothing
 _ACCIDENT = 10.0  # the `present` that clutter can lend to a wrong alignment, and that so gives no lead
 _LOST_IN_GREY = 0.5  # of what a miss says in clutter: with no colour, a plain object is often not proposed at all
+_SPOILT = -1.5  # the most that frames with a flaw say against a taught object, however many fail to show it
 _SKETCH_SHARE = 0.5  # of a difference, that the small sketches of `Similarity` show
 
 
@@ -65,6 +66,7 @@ def weigh(run: Candidates, camera: Camera, likeness: float, similarity: Similari
     apart_deg, misses = np.abs(wrap_deg(angles_deg[:, None] - angles_deg)), run.misses
     unproposed = misses * (1 - _LOST_IN_GREY * run.mono * cluttered(run.clutter))
     unseen = float(open_set.view_weights(apart_deg, -unproposed) @ unproposed)
+    unseen = max(unseen, _SPOILT) if run.flaw else unseen
     weighed = [_weighed(candidate, run, camera, apart_deg, misses) for candidate in run.all]
     if not weighed:
         return Evidence(unseen=unseen)

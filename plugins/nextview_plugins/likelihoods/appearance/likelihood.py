@@ -128,11 +128,11 @@ class Appearance:
         # After one restart, a further swap is weighed as a bystander is, so that a run always ends.
         if not consistency.consistent(candidates, self._similarity, may_restart=not state.restarts):
             return
-        if state.setup.fixed_camera:
-            run.camera = Camera.FIXED
-        elif len(candidates.views) == 1:
-            best = candidates.all[0].looks[0] if candidates.all else None
-            run.camera, run.likeness = self._comparer.camera(view, best)
+        best = candidates.best_look(len(candidates.views) - 1)
+        if len(candidates.views) == 1:
+            camera, run.likeness = self._comparer.camera(view, best)
+            run.camera = Camera.FIXED if state.setup.fixed_camera else camera
+        view.flaw = self._comparer.flaw(view, best, run.likeness)
         run.evidence = weigh(candidates, run.camera, run.likeness, self._similarity)
         odds = yaw_table(run.evidence, candidates, self._similarity)
         odds /= max(len(odds) / _FITTED_OBJECTS, 1) ** _CROWDING

@@ -7,14 +7,14 @@ camera that was raised by 24 degrees.
 import numpy as np
 
 from nextview import Floats
-from nextview_plugins.likelihoods.appearance.backdrop import Camera
+from nextview_plugins.likelihoods.appearance.backdrop import NUDGED, Camera
 from nextview_plugins.likelihoods.appearance.candidates import Candidate, Candidates, Look
 from nextview_plugins.likelihoods.appearance.own_scale import cluttered
 from nextview_plugins.matchers.templates import align
 
 _COLOUR_WEIGHTS = {"hue shift": 3.0, "tint": 0.9, "green tint": 3.0}  # against the distance
 _EVEN, _FALL = 0.72, 0.02  # the misfit up to which the odds are even, and that costs a nat beyond it
-_NUDGED, _NUDGED_FALL = 0.45, 0.025  # the same for a backdrop's likeness, which is high after a mere nudge
+_NUDGED_FALL = 0.025  # the backdrop's likeness that costs a nat, beyond that of a mere nudge
 _RIVALRY = 0.02  # the misfit that costs a nat against a better candidate
 _UNLIKE = 2.0  # the misfit of a view that has no look
 _ORBITING = 0.06  # the sd of a place, from which it is a bystander's: a moved camera shifts every view alike
@@ -43,5 +43,5 @@ def log_odds(run: Candidates, camera: Camera, likeness: float) -> Floats:
         return float(np.median(misfits))
 
     misfits = np.array(list(map(usual, run.all)))
-    moved = min((_EVEN - misfits.min()) / _FALL, 0) + min((_NUDGED - likeness) / _NUDGED_FALL, 0)
+    moved = min((_EVEN - misfits.min()) / _FALL, 0) + min((NUDGED - likeness) / _NUDGED_FALL, 0)
     return np.asarray(moved - (misfits - misfits.min()) / _RIVALRY)

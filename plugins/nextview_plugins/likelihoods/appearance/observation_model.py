@@ -22,7 +22,7 @@ _NEGLIGIBLE = 0.05  # of `max_error`
 _TWIN = 0.6  # of the leader's log ratio, which a look-alike reaches
 _PLAIN = 6.0  # and the least that it needs
 _SURE_SDS = 3.5  # that a tolerance must span before a yaw is sure
-_VIEWS_IF_MOVED, _ENOUGH_VIEWS = 5, 9  # after which a run gives up
+_VIEWS_IF_SPOILT, _ENOUGH_VIEWS = 5, 9  # after which a run gives up
 _SEARCH_SPREAD = 2.0  # until something shows, views are spread this much wider, since obstacles are
 _FOOLED = 0.02  # the chance that a stranger, or a bystander, looks like a candidate in one more view
 
@@ -72,10 +72,13 @@ def predict(
 
 
 def _hopeless(belief: Belief, evidence: Evidence, run: Candidates, state: State) -> str | None:
+    patience = _ENOUGH_VIEWS if evidence.log_odds.max(initial=0) > 0 else _VIEWS_IF_SPOILT
+    if run.flaw and (len(run.views) >= patience or not state.allowed.any()):
+        return f"the frames are unlike the taught photos: {run.flaw}; mend that, or teach again"
     if not evidence.weighed:
         return None
     name = run.comparer.cache.entries[evidence.weighed[0].candidate.entry].name
-    if (evidence.moved and len(run.views) >= _VIEWS_IF_MOVED) or (evidence.may_have_moved and not state.allowed.any()):
+    if (evidence.moved and len(run.views) >= _VIEWS_IF_SPOILT) or (evidence.may_have_moved and not state.allowed.any()):
         return f"this may be {name}, but the camera seems to have moved since teaching; put it back, or teach again"
     only_a_stranger = belief.answers[UNKNOWN] + belief.answers[:EMPTY].max() > 1 - state.max_error
     if only_a_stranger and belief.error() >= state.max_error and len(evidence.weighed[0].shown) >= _ENOUGH_VIEWS:
