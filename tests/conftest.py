@@ -20,8 +20,18 @@ def data():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: not item.nodeid.startswith(("tests/test_install.py", "tests/plugins/")))
+    """The longest files start first, so that no worker is left alone with one at the end.
+
+    Only one of them is for depth, and one for photos, so that no two workers compile the same loops at once.
+    """
+    longest = (
+        "test_install.py",
+        "plugins/depth/test_default.py",
+        "plugins/photos/test_real.py",
+        "plugins/photos",
+        "plugins",
+    )
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{each}") for each in longest])
 
 
 @pytest.hookimpl(wrapper=True)
