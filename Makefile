@@ -8,8 +8,9 @@ demo: .venv/.base
 	$(BIN)/nextview demo $(ARGS)
 
 # Many tests wait on a daemon or a device, so three share two cores. A library's own threads would only spin.
+# They start hundreds of processes, each of which would compile every module again if bytecode were not kept.
 test: lint
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 PYTHONDONTWRITEBYTECODE= \
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
