@@ -1,6 +1,6 @@
 """How true the angles from simulated videos are, and how long teaching from one takes.
 
-PYTHONPATH=tests python benchmarks/videos.py angles|speed
+PYTHONPATH=tests python benchmarks/videos.py angles|speed|4k
 """
 
 import sys
@@ -45,23 +45,26 @@ def angles(folder):
     print(f"error: median {np.median(every):.1f}, 95% within {np.quantile(every, 0.95):.1f}, worst {every.max():.1f}")
 
 
-def speed(folder):
-    """10 s of 1080p at 30 frames a second and 16 Mbit/s, as a phone's H.264."""
+def speed(folder, size=(1920, 1080), rate="16M"):
+    """10 s at 30 frames a second, as a phone's H.264."""
     stage, grain = (
         Stage(thing(0), busy=True, size=(640, 360)),
-        np.random.default_rng(0).integers(0, 8, (1400, 1920, 3), np.uint8),
+        np.random.default_rng(0).integers(0, 8, (size[1] + 320, size[0], 3), np.uint8),
     )
     frames = (
-        cv2.add(cv2.resize(stage.photo(angle), (1920, 1080)), grain[index * 37 % 320 :][:1080])
+        cv2.add(cv2.resize(stage.photo(angle), size), grain[index * 37 % 320 :][: size[1]])
         for index, angle in enumerate(uneven(300, 430))
     )
-    video = save(folder / "carton.mp4", frames, b="16M")
+    video = save(folder / "carton.mp4", frames, b=rate, preset="ultrafast" if size[1] > 1080 else "veryfast")
     nextview.teach(folder / "warm", save(folder / "small.mp4", Stage(thing(3)).film(uneven(80, 400))))
     wall_s, cpu_s = time.perf_counter(), time.process_time()
-    nextview.teach(folder / "library", video)
-    print(f"{time.perf_counter() - wall_s:.1f} s, and {time.process_time() - cpu_s:.1f} s of CPU")
+    [entry] = nextview.teach(folder / "library", video).entries
+    wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
+    print(f"{wall_s:.1f} s, and {cpu_s:.1f} s of CPU; {len(entry.photos)} photos")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"angles": angles, "speed": speed}[sys.argv[1]](Path(scratch))
+        {"angles": angles, "speed": speed, "4k": lambda folder: speed(folder, (3840, 2160), "45M")}[sys.argv[1]](
+            Path(scratch)
+        )

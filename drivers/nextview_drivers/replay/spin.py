@@ -12,9 +12,10 @@ class SpinRecording:
     def __init__(self, path: Path, speed_deg_s: float, settle_s: float) -> None:
         spin = read_recorded_spin(path)
         self._files, ring = list(spin.photos.values()), Layout.ring(list(spin.photos), speed_deg_s, settle_s)
-        viewpoints = tuple(
-            attrs.evolve(each, sd_deg=spin.angle_sd_deg * bool(each.angle_deg)) for each in ring.viewpoints
-        )
+        # Angles that were found in the images stray as a random walk does that is tied to 0 at both ends of the turn.
+        shares = ring.angles_deg % 360 / 360
+        sds_deg = (2 * spin.angle_sd_deg * np.sqrt(shares * (1 - shares))).tolist()
+        viewpoints = tuple(attrs.evolve(each, sd_deg=sds_deg[each.index]) for each in ring.viewpoints)
         empty = read_image(spin.empty_table) if spin.empty_table else None
         self.setup = Setup(attrs.evolve(ring, viewpoints=viewpoints), empty_table=empty)
 

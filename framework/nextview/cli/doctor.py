@@ -15,7 +15,7 @@ from nextview.library.damage import Damage
 from nextview.library.rebuilding import unlisted
 from nextview.mqtt import Link, available
 from nextview.pipeline.recogniser import Recogniser
-from nextview.rig import Calibration, Describing, Diagnosing, Mounted, Unlocking
+from nextview.rig import Calibration, Describing, Diagnosing, Mounted, Sweeping, Unlocking
 from nextview.rig.checked_camera import CheckedCamera
 from nextview.rig.guard import Guard
 from nextview.rig.rig import no_positioner
@@ -118,6 +118,9 @@ class _Doctor:
         self._notes += [f"positioner: {text}" for text in _diagnoses(positioner, fault=False)]
         layout = self._layout = positioner.layout()
         found = f"{_readings(positioner)}{len(layout.viewpoints)} viewpoints"
+        table, shutter = positioner.motion if isinstance(positioner, Sweeping) else None, self._calibration.shutter
+        if table and shutter and self._config.on_the_move and (motion := shutter.allows(table)):
+            found += f", passed at up to {motion.sweep_deg_s:.0f} degrees a second"
         if faults := [*_diagnoses(positioner, fault=True), *faults]:
             raise NextviewError(f"{'; and '.join(faults)} ({found})")
         return found

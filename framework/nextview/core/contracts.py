@@ -15,7 +15,7 @@ from nextview.core.views import Frame, Region, Setup, Sighting, Viewpoint
 from nextview.library.store import Entry
 
 YAW_TOLERANCE_DEG = 15.0  # what the defaults promise of a yaw, and what presenting a part needs
-ANGLE_SDS = 3.0  # of angles that were found in images: films' worst frames were out by 2 to 3.5 of them
+ANGLE_SDS = 4.0  # of angles that were found in images: real films' worst frames were mostly out by 2 to 4 of them
 VIEWS_FOR_YAW = 3  # that a run spends on the yaw alone, unless the request sets a tolerance
 
 

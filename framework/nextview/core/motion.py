@@ -12,8 +12,8 @@ _INSTANT_DEG_S2 = 1e6  # the acceleration of a table that states none
 STOP = 0  # a way to take a view; the others are to pass it anticlockwise (1) and clockwise (-1)
 WAYS = (1, -1, STOP)
 
-# How far the table may turn in one exposure, and while a rolling shutter reads one frame. With both at these
-# limits, simulated runs erred no more than from rest; see benchmarks/moving.py.
+# How far the table may turn in one exposure, and while a rolling shutter reads one frame. The first is about a
+# pixel of a small frame, and the second a fifth of the step between taught photos.
 MOST_BLUR_DEG, MOST_SKEW_DEG = 1.5, 4.0
 _MOST_SD_DEG = 1.0  # of a frame's angle; the yaw that one view tells is about as good
 _FASTEST_DEG_S = 360.0  # beyond it, the table goes a third of the way round while one view is taken in

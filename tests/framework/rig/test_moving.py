@@ -13,7 +13,9 @@ from nextview.pipeline import loop
 from nextview.rig.recording import RunWriter
 from nextview.rig.spin import spin
 from nextview_drivers.sim import Sim, SimSettings
-from support.moving import Scripted
+from support.bench import serving
+from support.brokers import eventually
+from support.moving import SHUTTER, Scripted
 
 TABLE = {"speed_deg_s": 180, "acceleration_deg_s2": 720, "fps": 30, "real_time": False}
 SMALL = {"width": 64, "height": 48, "occluders": 0}
@@ -128,3 +130,21 @@ async def test_look_alikes_are_told_apart_on_the_move_and_the_runs_replay_exactl
             assert attrs.evolve(again, compute_s=0) == attrs.evolve(decision, compute_s=0)
         assert passed >= 2 and decision.presented_yaw_deg == pytest.approx(90, abs=0.1)
         assert (await rig.move(Viewpoint(0, 0.0))).angle_deg == 0
+
+
+def test_a_daemon_publishes_its_decision_on_the_move_and_stop_halts_a_sweep(bench, mosquitto, client, tmp_path):
+    SHUTTER.save(tmp_path / "rig.calibration")
+    table, config = bench.controller, bench.config({"speed_deg_s": 60, "settle_s": 0.5}, mqtt={"url": mosquitto.url})
+    with serving(config):
+        client.online()
+        [decision] = client.run(max_error=1e-6, max_views=2, id="two views")["decisions"]
+        names = [(name, payload) for name, payload, _ in client.heard if name in ("state", "decision")]
+        before = names[[name for name, _ in names].index("decision") - 1][1]
+        assert before["moving"] and not table.moving and any("$J" in line for line in table.lines)
+        assert (decision["guess"] or decision)["object"] == "peas"
+        assert wrap_deg(table.shaft - decision["table_deg"]) == pytest.approx(0, abs=0.2)
+        client.ask("teach", name="new", id="spin")
+        eventually(lambda: table.lines[-1].startswith("$J") and table.moving)
+        client.ask("stop")
+        assert client.wait("done", id="spin")["error"] == "stopped by request"
+        assert not table.moving and table.lines[-1].startswith("$J") and abs(table.shaft - table.goals[-1]) > 200

@@ -253,7 +253,7 @@ def test_doubtful_angles_in_a_lesson_or_a_recording_give_a_name_and_no_yaw(tmp_p
     [decision] = nextview.identify(doubtful, named)
     assert (decision.object, decision.yaw_deg) == ("truck", None)
     assert nextview.identify(doubtful, named, request=nextview.Request(yaw_tolerance_deg=40))[0].yaw_deg is not None
-    monkeypatch.setattr(Film, "doubt_deg", 6.0)
+    monkeypatch.setattr(Film, "doubt_deg", 12.0)
     video = save(tmp_path / "case.mp4", film(TRUCK, uneven(80, 400)))
     second_view = nextview.MethodChoice("default", {"likelihood": {"strangers": 0.9}})
     [decision] = nextview.identify(nextview.Recogniser(nextview.Library.open(firm), second_view), video)
@@ -266,3 +266,7 @@ def test_half_a_turn_of_a_real_object_with_alike_sides_is_not_taken_for_a_full_o
         (tmp_path / f"IMG_{number:04}.jpg").write_bytes(file.read_bytes())
     with pytest.raises(NextviewError, match="less than a full turn"):
         spin(tmp_path)
+
+
+def test_a_real_video_whose_angles_are_25_degrees_out_is_too_doubtful_for_a_yaw(data):
+    assert 4 * read_recorded_spin(data / "coil-videos" / "objects" / "obj42.mp4").angle_sd_deg > 15

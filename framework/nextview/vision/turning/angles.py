@@ -87,9 +87,9 @@ def turn_of_film(footage: Footage, times_s: Floats, ongoing: bool = False) -> Tu
         repeats = [repeat for repeat in repeats if far_enough and repeat.later[0] < len(frames) - 3]
     elif wrap and not any(repeat.later[0] > 0.93 * len(frames) for repeat in repeats):
         repeats.append(wrap)
-    unclosed = None
+    unclosed, least_deg = None, 0.0
     try:
-        fit.close(fit.full_turn(repeats, "film on until the first side has passed the camera again"))
+        least_deg = fit.close(fit.full_turn(repeats, "film on until the first side has passed the camera again"))
     except Unsure as error:
         if not ongoing:
             raise
@@ -97,6 +97,7 @@ def turn_of_film(footage: Footage, times_s: Floats, ongoing: bool = False) -> Tu
     among = np.interp(times_s, times_s[frames], np.arange(len(frames)))
     among = np.where(np.append(paused, False)[among.astype(int)], np.floor(among), among)
     angles_deg, sd_deg = fit.degrees(among), fit.sd_deg(among)
+    sd_deg *= max(1, least_deg / sd_deg.max())
     if unclosed:
         sd_deg = np.hypot(_OPEN_WIDER * sd_deg, _OPEN_SCALE_SD * angles_deg)
     return Turn(fit.direction * angles_deg, sd_deg, unclosed)
@@ -131,9 +132,9 @@ def turn_of_photos(footage: Footage) -> Turn:
     period = float(np.median(repeat.later - repeat.earlier)) + repeat.short
     even = order * 360 / (round(period) if abs(period - round(period)) < 0.2 else period)
     if fit.is_dense and fit.is_rigid:
-        fit.close(repeat)
+        least_deg = fit.close(repeat)
         if np.abs(fit.degrees(order) - even).max() > max(_UNEVEN_DEG, 4 * fit.sd_deg(order).max()):
-            return Turn(fit.direction * fit.degrees(order), fit.sd_deg(order))
+            return Turn(fit.direction * fit.degrees(order), np.maximum(fit.sd_deg(order), least_deg))
     return Turn(fit.direction * even)
 
 
@@ -240,8 +241,8 @@ class _Fit:
             )
         return repeats[int(costs.argmin())]
 
-    def close(self, repeat: Repeat) -> None:
-        """Fit again, now that `repeat` is known to be a turn."""
+    def close(self, repeat: Repeat) -> float:
+        """Fit again, now that `repeat` is known to be a turn. Gives the least that the angles' doubt can be."""
         frame_rad = 2 * np.pi / (np.median(repeat.later - repeat.earlier) + repeat.short)
         starts, ends = (
             np.interp(self._times(each), self.clock[self.knots], np.arange(len(self.knots)))
@@ -251,7 +252,9 @@ class _Fit:
             Lap(start, end, slack * frame_rad, 2 * np.pi - repeat.short * frame_rad)
             for start, end, slack in zip(starts, ends, repeat.slack, strict=True)
         ]
-        self.bundle.adjust(7, laps[:: max(len(self.clock) // 60, 1)])
+        laps = laps[:: max(len(self.clock) // 60, 1)]
+        self.bundle.adjust(7, laps)
+        return float(np.degrees(self.bundle.disagreement(laps)))
 
     def _times(self, frames: Floats | Ints) -> Floats:
         return np.asarray(np.interp(frames, np.arange(len(self.clock)), self.clock))

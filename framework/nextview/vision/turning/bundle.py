@@ -10,6 +10,7 @@ sizes are learnt by expectation-maximisation. So a motor and a tripod are held t
 speed carries on where there are no corners.
 """
 
+import copy
 from collections.abc import Sequence
 
 import attrs
@@ -31,6 +32,7 @@ _MEAN_SD = (0.01, 0.15, 0.3)  # of the zoom, which the corners' scale stands for
 _TETHER = 8.0  # the zoom and the shift stay within about this many of their steps from their means
 _CORNER_SD = np.array([0.5, 0.5, 1.0])  # the crop holds all that the object sweeps
 _CLEAR_ELEVATION = np.radians(10)  # level cameras were fitted to within 6 degrees
+_HALF_ROUNDS = 5
 _NUDGE = 1e-6  # for derivatives
 
 
@@ -114,6 +116,23 @@ class Bundle:
                 self._steps[kind] = np.sqrt(spread.mean()) + 1e-5
             self.covariance = covariance[:count, :count]
         self._stretch(laps)
+
+    def disagreement(self, laps: Sequence[Lap]) -> float:
+        """Half the most by which the angles from every second corner differ from those from the others.
+
+        Corners that slide along an outline, or with a highlight, err alike, which `covariance` knows nothing of.
+        """
+        angles = []
+        for half in (0, 1):
+            own, kept = copy.copy(self), self._tracks.corner % 2 == half
+            if not kept.any():
+                return np.pi
+            own._tracks = Tracks(self._tracks.corner[kept] // 2, self._tracks.frame[kept], self._tracks.at[kept])
+            own._corners, own._weights = self._corners[half::2].copy(), self._weights[kept]
+            own._frames, own._camera, own._steps = self._frames.copy(), self._camera.copy(), self._steps.copy()
+            own.adjust(_HALF_ROUNDS, laps)
+            angles.append(own.angles)
+        return float(np.abs(angles[0] - angles[1]).max() / 2)
 
     def _stretch(self, laps: Sequence[Lap]) -> None:
         """The corners all err alike about the angles' scale, so there the laps have the last word."""
