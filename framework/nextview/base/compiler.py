@@ -2,10 +2,14 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import filelock
 import numba
 from numba.core.caching import FunctionCache
+
+_PATIENCE_S = 5
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -20,7 +24,9 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(Exception):  # a full disk, or damage that could not be flushed
+        # Two processes that save at once can give one file's name to different signatures.
+        alone = filelock.FileLock(Path(self.cache_path) / "saving.lock", timeout=_PATIENCE_S)
+        with contextlib.suppress(Exception), alone:  # a full disk, or damage that could not be flushed
             super().save_overload(signature, result)
 
 
