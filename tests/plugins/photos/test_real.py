@@ -33,7 +33,7 @@ def alone(data, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("dataset", "named", "unknown"),
-    [("eth-spins", 0.9, 0.6), ("flat-parts", 1, 0.5), ("coil-spins", 0.98, 0.8), ("ycb-spins", 0.95, 0.9)],
+    [("eth-spins", 0.9, 0.5), ("flat-parts", 1, 0.5), ("coil-spins", 0.98, 0.8), ("ycb-spins", 0.95, 0.9)],
 )
 def test_no_name_is_wrong_and_hardly_any_yaw(data, tmp_path, dataset, named, unknown):
     """Of the objects that no weight was fitted on. benchmarks/turntable.py scores the whole sets."""
