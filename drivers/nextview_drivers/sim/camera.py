@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from nextview import DriverContext, Frame, Layout, Setup, Source, Viewpoint
+from nextview.render import warm_up
 from nextview.rig import Motion
 from nextview_drivers.sim.motor import Clock, Motor
 from nextview_drivers.sim.settings import SimSettings
@@ -30,6 +31,7 @@ class Sim:
         self.motor = Motor(self._table, self.clock)
         self.has_depth = self._world.has_depth
         self.positioner = self
+        warm_up()
 
     @cached_property
     def _episode(self) -> Episode:

@@ -27,6 +27,11 @@ def cast(vertices: Floats, faces: NDArray[np.uint32], rays: Floats32) -> Hits:
     return Hits(*_cast(np.ascontiguousarray(vertices, np.float64), faces, np.ascontiguousarray(rays, np.float32)))
 
 
+def warm_up() -> None:
+    """Compile or load the caster now. The first time, that can take longer than a camera is given for a frame."""
+    cast(np.ones((3, 4)), np.zeros((1, 3), np.uint32), np.zeros((1, 3), np.float32))
+
+
 @jit
 def _cast(
     vertices: Floats, faces: NDArray[np.uint32], rays: Floats32
