@@ -130,7 +130,7 @@ class Doubt:
     """What may be a fault, or an accident of one view."""
 
     finding: Finding
-    best_deg: float  # the table angle from which to look again
+    best_deg: float | None  # the table angle from which to look again, if any would help
 
 
 @attrs.frozen

@@ -179,14 +179,17 @@ class Inspection:
         found, named = examined.found, not self._naming.move or self._search.state.answered(track)
         if named and track.belief.verdict().outcome == "empty":
             return None, ""
-        if not (found.unsure or (found.findings and not self._request.all_faults)):
-            for doubt in found.doubts:
-                if stop := sides.second_look(doubt.best_deg, self.state):
-                    return stop, f"to look again at what may be a fault ({doubt.finding.kind})"
-        elif named:
+        settled = found.unsure or (found.findings and not self._request.all_faults)
+        if settled and named:
             return None, ""
-        if stop := sides.next_stop(examined.sides_deg, examined.checked_deg, self.state):
-            return stop, f"{examined.seen:.0%} of the sides are checked"
+        onward, cost_s = sides.next_stop(examined.sides_deg, examined.checked_deg, self.state), self.state.cost_s
+        for doubt in () if settled else found.doubts:
+            # One that is out of the way waits for the tour's end, and the tour may settle it.
+            stop = None if doubt.best_deg is None else sides.second_look(doubt.best_deg, self.state)
+            if stop and (onward is None or cost_s[stop.index] <= cost_s[onward.index]):
+                return stop, f"to look again at what may be a fault ({doubt.finding.kind})"
+        if onward:
+            return onward, f"{examined.seen:.0%} of the sides are checked"
         wanted = self._naming.move
         if wanted and not named and self.state.allowed[wanted.index]:
             return wanted, next((each.why for each in self._naming.beliefs), "")

@@ -223,7 +223,7 @@ def examination(who: object, value: object, views: Sequence[float]) -> Examinati
     if not isinstance(found.unsure, str | None):
         raise PluginError(f"{who} returned its reason as {type(found.unsure).__name__}, not as text")
     for doubt in found.doubts:
-        _number(who, "best_deg", instance(who, doubt, Doubt).best_deg)
+        _number(who, "best_deg", instance(who, doubt, Doubt).best_deg or 0)
     return attrs.evolve(
         found,
         clear=tuple(clear.tolist()),

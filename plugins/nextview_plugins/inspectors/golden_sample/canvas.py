@@ -47,6 +47,11 @@ class Canvas:
         return self.width, self.height
 
     @property
+    def bands(self) -> int:
+        """How many there are, the coarsest with about 24 pixels across the object."""
+        return int(np.clip(round(np.log2(self.size / 12)), 4, 6))
+
+    @property
     def long_side(self) -> int:
         return max(self.photo_width, self.photo_height)
 

@@ -14,8 +14,11 @@ from nextview_plugins.inspectors.golden_sample.views import View
 
 _PLAIN = 3.0 * LIMIT  # of z: a fault, with no second look
 _ALONE = 1.6 * LIMIT  # a fault, where there can be no second look
+_FAINT, _FACING_DEG = 1.3 * LIMIT, 36.0  # such a spot is dropped if a view that faces it so well lacks it
 _PATCH_DOUBT, _PATCH_FAULT, _PIXEL_FAULT = 1.9, 2.25, 3.5  # standard deviations of single photos' log scores
 _ANOTHER_DEG, _AGAIN_DEG, _FURTHEST_DEG = 7.0, 50.0, 65.0  # from a view: another; a second look; one that may confirm
+_CHANCE_DEG = 300.0
+_BORDERLINE = 0.95  # of the limit: neither a fault nor none
 _SPARE = 0.03  # of the object's size, round where a spot is expected
 _ASKEW_DEG = 25.0  # from which a spot is better seen with the table turned one way than the other
 _COMPACT = 0.3  # of the object's size: the widest highlight
@@ -39,7 +42,7 @@ def in_one_photo(view: View) -> Iterator[Finding | Doubt]:
     yield from plain
     for spot in () if plain else view.patch_spots(_PATCH_DOUBT):
         finding = view.finding_of(spot, spot.z / _PATCH_FAULT)
-        yield finding if finding.strength >= 1 else Doubt(finding, view.label)
+        yield finding if finding.strength >= 1 else Doubt(finding, None)
 
 
 def in_a_spin(counted: Sequence[tuple[View, Sequence[Spot]]], alone: bool) -> Iterator[Finding | Doubt]:
@@ -50,7 +53,7 @@ def in_a_spin(counted: Sequence[tuple[View, Sequence[Spot]]], alone: bool) -> It
         for spot in spots:
             if spot.bright and any(_stays(view, spot, *each) for each in counted):
                 continue
-            again = max((_z_again(view, spot, other) for other in others), default=0.0)
+            again = max((_z_again(view, spot, each) * _credit(view, each) for each in others), default=0.0)
             strength = 2 / (1 / spot.z + 1 / max(again, 1e-3)) / LIMIT
             if alone or not spot.bright:
                 strength = max(strength, spot.z / (_ALONE if alone else _PLAIN))
@@ -58,6 +61,9 @@ def in_a_spin(counted: Sequence[tuple[View, Sequence[Spot]]], alone: bool) -> It
                 faults.append(_Fault(view, spot, strength))
             elif (best_deg := _wanted_deg(view, spot, others)) is not None:
                 yield Doubt(view.finding_of(spot, max(strength, min(spot.z / _PLAIN, 0.99))), best_deg)
+            elif strength > _BORDERLINE:
+                looks_again = sum(abs(_turn_deg(view, each)) < _AGAIN_DEG for each in others)
+                yield Doubt(view.finding_of(spot, strength), view.label if looks_again < 2 else None)
     told: list[_Fault] = []
     for fault in sorted(faults, key=lambda each: -each.spot.z):
         if not any(_same(fault, each) for each in told):
@@ -67,6 +73,11 @@ def in_a_spin(counted: Sequence[tuple[View, Sequence[Spot]]], alone: bool) -> It
 
 def _turn_deg(view: View, other: View) -> float:
     return float(wrap_deg(other.label - view.label))
+
+
+def _credit(view: View, other: View) -> float:
+    """In a further view a spot is sought in a wider window, where chance finds more."""
+    return 1 - abs(_turn_deg(view, other)) / _CHANCE_DEG
 
 
 def _across(view: View, spot: Spot) -> tuple[float, float]:
@@ -118,6 +129,8 @@ def _wanted_deg(view: View, spot: Spot, others: Sequence[View]) -> float | None:
     rightwards = 1 if spin.carried(front, view.pose.shows_deg, view.pose.shows_deg + 10)[0, 0] > front[0, 0] - 1 else -1
     askew_deg = -rightwards * float(np.degrees(np.arcsin(np.clip(x / radius, -1, 1))))
     way = np.sign(askew_deg) if abs(askew_deg) > _ASKEW_DEG else 0
+    if spot.z < _FAINT and any(abs(_turn_deg(view, other) - askew_deg) < _FACING_DEG for other in others):
+        return None
     turns_deg = [turn_deg for other in others if abs(turn_deg := _turn_deg(view, other)) < _AGAIN_DEG]
     if not any(way * turn_deg >= 0 for turn_deg in turns_deg):
         return float(view.label + way * _ASKEW_DEG)

@@ -8,12 +8,11 @@ import cv2
 import numpy as np
 
 from nextview import Bools, Floats, Image, Mark, wrap_deg
-from nextview_plugins.inspectors.golden_sample import residuals
+from nextview_plugins.inspectors.golden_sample import light, residuals
 from nextview_plugins.inspectors.golden_sample.canvas import Placed, corners
-from nextview_plugins.inspectors.golden_sample.residuals import Bands
+from nextview_plugins.inspectors.golden_sample.light import Bands
 from nextview_plugins.inspectors.golden_sample.warping import Spin, Warped, flow_picture
 from nextview_plugins.matchers.templates.morphology import SQUARE
-from nextview_plugins.matchers.templates.pyramid import colours
 
 _AT_A_PHOTO = 0.7  # of the noise halfway between two photos: what is left at a taught angle
 _BEYOND = 0.02  # of the object's size: how far outside its outline a difference counts, unless a thing is there
@@ -45,7 +44,12 @@ class Comparison:
         onto = flow_picture(picture, spin.canvas)
         warps = [spin.warped(photo, turn_deg, picture, onto, pose.shift, pose.scale) for photo, turn_deg in photos]
         share = abs(photos[0][1]) / max(sum(abs(turn_deg) for _, turn_deg in photos), 1e-6)
-        return cls(pose, warps, share, residuals.differences(colours(picture), warps, share, spin.canvas))
+        return cls(
+            pose,
+            warps,
+            share,
+            residuals.differences(light.bands(picture, spin.canvas.bands), warps, share, spin.canvas),
+        )
 
     @property
     def mask(self) -> Image:
@@ -70,7 +74,7 @@ class Comparison:
         for warp, weight, *both in zip(self.warps, (1 - self.share, self.share), own, others, strict=False):
             noise = [(between * a + b) * np.float32(weight) for a, b in zip(*both, strict=True)]
             total = [a + b for a, b in zip(total, residuals.carried(noise, warp.places), strict=True)]
-        return residuals.variances(total, self.warps[0].planes)
+        return residuals.variances(total, self.warps[0].bands, self.mask)
 
 
 def to_frame(spin: Spin, pose: Pose, points: Floats) -> Floats:

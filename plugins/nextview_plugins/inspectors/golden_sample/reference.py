@@ -8,20 +8,20 @@ import attrs
 import numpy as np
 
 from nextview import Cells, Entry, Features, Image, Library, Photo, read_image
-from nextview_plugins.inspectors.golden_sample import patches, residuals, scene, stills
+from nextview_plugins.inspectors.golden_sample import light, patches, residuals, scene, stills
 from nextview_plugins.inspectors.golden_sample.canvas import Canvas, Placed, grid
+from nextview_plugins.inspectors.golden_sample.light import Bands
 from nextview_plugins.inspectors.golden_sample.looks import Comparison, Pose
-from nextview_plugins.inspectors.golden_sample.residuals import Bands
 from nextview_plugins.inspectors.golden_sample.warping import Spin
 from nextview_plugins.likelihoods.appearance import backdrop
 from nextview_plugins.matchers.templates import align
 from nextview_plugins.matchers.templates.frame_search import FrameSearch
-from nextview_plugins.matchers.templates.pyramid import Pyramid, colours
+from nextview_plugins.matchers.templates.pyramid import Pyramid
 from nextview_plugins.matchers.templates.template_cache import CACHE_KEY, TemplateCache, used_photos
 
-LIMIT = 3.0  # of z, for a fault that two views show. Chosen on simulated parts, as are the limits that follow from it
+LIMIT = 4.3  # of z, for a fault that two views show. Chosen on simulated parts, as are the limits that follow from it
 
-_VERSION = 5  # change it with anything that changes what is kept
+_VERSION = 7  # change it with anything that changes what is kept
 _SURVEYED = 6  # photos on which the smallest fault is worked out
 _MOVED = backdrop.Camera.SHIFTED, backdrop.Camera.UNKNOWN
 
@@ -173,7 +173,9 @@ class Reference:
         widths = []
         for photo in range(0, len(self.templates), len(self.templates) // _SURVEYED + 1):
             noise = [a[photo] + b[photo].astype(np.float32) for a, b in zip(self._own, self._among, strict=True)]
-            variance = residuals.variances(noise, colours(self.spin.pictures[photo]))
+            variance = residuals.variances(
+                noise, light.bands(self.spin.pictures[photo], len(noise)), self.spin.masks[photo]
+            )
             widths.append(residuals.smallest_mark_px(variance, self.spin.masks[photo], LIMIT))
         return float(np.median(widths)) * self.zoom
 

@@ -5,7 +5,8 @@ In each band b of a Gaussian pyramid, with d the difference in log brightness an
     z_b(x)^2 = min over the expected pictures of  sum over channels of  d_b(x)^2 / (own_b(x) + floor_b + slip_b(x))
 
 `own` is the mean square of d there when a taught photo is itself expected from its neighbours, or from other samples.
-`slip` is what a small error in the warp does at an edge. A fault shows in neighbouring bands, so z is their mean.
+`slip` is what a small error in the warp does at an edge or at the outline.
+A fault shows in neighbouring bands, so z is their mean.
 """
 
 import functools
@@ -17,48 +18,41 @@ import cv2
 import numpy as np
 
 from nextview import Floats32, Image
-from nextview_plugins.inspectors.golden_sample.canvas import COARSE, Canvas, looked_up, shrunk_to
+from nextview_plugins.inspectors.golden_sample.canvas import Canvas, looked_up
+from nextview_plugins.inspectors.golden_sample.light import Bands, pyramid
 from nextview_plugins.inspectors.golden_sample.warping import Warped
 
-Bands = list[Any]  # of float32 pictures, each half as large as the one before
-
-_FLOOR = np.array([0.01, 0.006, 0.006], np.float32)  # the least sd in the third band; a sensor's noise is in finer ones
-_SLIP_PX = 0.15
+_FLOOR = np.array(
+    [0.007, 0.005, 0.005], np.float32
+)  # the least sd in the third band; a sensor's noise is in finer ones
+_SLIP_PX, _SLIP_REACH = 0.6, 5  # the sd of a warp's error; and across how many pixels an edge then shows
+_LIMB = 0.25  # the sd of log colour at the outline, where a side is just coming into view
+_COARSE_BAND = 3  # in which a change of light is found
 _LAMP = 0.15  # of the object's size: the sd over which shading may change smoothly
 _MOST_SHADING = 0.2  # of log brightness
-_NOISE_PX, _FAULT_PX = 2.6, 1.0  # of a band: the sd over which noise is taken to be alike, and that of a fault
-_USUAL_Z, _MOST_EXCUSED = 0.8, 2.5  # that nine tenths of a good view stay under; and how much noisier a view may be
+_NOISE_PX, _FAULT_PX = 2.6, 1.7  # of a band: the sd over which noise is taken to be alike, and that of a fault
+_USUAL_Z, _MOST_EXCUSED = 0.9, 2.5  # the most that a good view's median is; and how much noisier a view may be
 _ONES = np.ones((1, 3), np.float32)
 _PLAIN_MARK = 0.7  # of log brightness: twice or half as bright
 
 
-def band_count(canvas: Canvas) -> int:
-    return int(np.clip(round(math.log2(canvas.size / 12)), 4, 6))
-
-
-def pyramid(image: Any, count: int) -> Bands:
-    bands = [image]
-    while len(bands) < count:
-        bands.append(cv2.pyrDown(bands[-1]))
-    return bands
-
-
-def differences(planes: Floats32, warps: Sequence[Warped], share: float, canvas: Canvas) -> list[Bands]:
-    """Of a frame's `colours` from each warped photo's; and with two, from a blend with `share` of the second."""
+def differences(shown: Bands, warps: Sequence[Warped], share: float, canvas: Canvas) -> list[Bands]:
+    """Of a frame's bands from each warped photo's; and with two, from a blend with `share` of the second."""
     found = []
     for warp in warps:
-        apart = planes - warp.planes
-        small, inside = (shrunk_to(each, np.floor_divide(canvas.shape, COARSE)) for each in (apart, warp.mask))
-        inside = (inside * np.float32(1 / 255)) ** 4
-        own, behind = (_median(small, where) for where in (inside > 0.5, inside == 0))
+        apart = [a - b for a, b in zip(shown, warp.bands, strict=True)]
+        masks = pyramid(warp.mask * np.float32(1 / 255), len(apart))
+        small, inside = apart[_COARSE_BAND], masks[_COARSE_BAND] ** 4
+        own, behind = (_median(small, where) for where in (inside > 0.5, inside < 1e-6))
         weighted = np.dstack([(small[..., 0] - own[0]).clip(-_MOST_SHADING, _MOST_SHADING) * inside, inside])
-        weighted = cv2.GaussianBlur(weighted, (0, 0), _LAMP * canvas.size / COARSE)
+        weighted = cv2.GaussianBlur(weighted, (0, 0), _LAMP * canvas.size / 2**_COARSE_BAND)
         light = np.broadcast_to(own - behind, small.shape).copy()
         light[..., 0] += weighted[..., 0] / (weighted[..., 1] + 1e-3)
-        light = cv2.multiply(cv2.resize(light, canvas.shape), cv2.merge([warp.mask] * 3), None, 1 / 255, cv2.CV_32F)
-        found.append(pyramid(cv2.subtract(apart - light, np.r_[behind, 0.0].astype(np.float64)), band_count(canvas)))
+        for band, mask in zip(apart, masks, strict=True):
+            band -= cv2.add(cv2.resize(light, mask.shape[::-1]) * cv2.merge([mask] * 3), np.r_[behind.tolist(), 0.0])
+        found.append(apart)
     if len(found) == 2:
-        found.append([np.asarray(cv2.addWeighted(a, 1 - share, b, share, 0)) for a, b in zip(*found, strict=True)])
+        found.append([cv2.addWeighted(a, 1 - share, b, share, 0) for a, b in zip(*found, strict=True)])
     return found
 
 
@@ -80,14 +74,16 @@ def carried(noise: Bands, places: Floats32) -> Bands:
     ]
 
 
-def variances(own: Bands, expected: Floats32) -> Bands:
-    """`expected` is in `colours`."""
+def variances(own: Bands, expected: Bands, mask: Image) -> Bands:
     found = []
-    for level, (noise, planes) in enumerate(zip(own, pyramid(expected, len(own)), strict=True)):
-        across, down = (cv2.Sobel(planes, -1, x, 1 - x, ksize=1, scale=_SLIP_PX / 2 ** (1 + level / 2)) for x in (1, 0))
+    masks = pyramid(mask * np.float32(1 / 255), len(own))
+    for level, (noise, planes, inside) in enumerate(zip(own, expected, masks, strict=True)):
+        across, down = (cv2.Sobel(planes, -1, x, 1 - x, ksize=1, scale=_SLIP_PX / 2 ** (1 + level)) for x in (1, 0))
+        limb = cv2.Sobel(inside, -1, 1, 0, ksize=1, scale=_LIMB / 2**level)
+        edges = cv2.accumulateSquare(cv2.merge([limb] * 3), cv2.accumulateSquare(down, np.square(across)))
         floor = np.square(_FLOOR) * (0.5 + 2 / 2**level)
-        noise = cv2.resize(cv2.add(noise, (*floor.tolist(), 0)), planes.shape[1::-1])
-        found.append(cv2.add(noise, cv2.blur(cv2.accumulateSquare(down, np.square(across)), (3, 3))))
+        noise = cv2.resize(cv2.add(noise, np.r_[floor.tolist(), 0.0]), planes.shape[1::-1])
+        found.append(cv2.add(noise, cv2.blur(edges, (_SLIP_REACH,) * 2)))
     return found
 
 
@@ -101,7 +97,7 @@ def scores(apart: Sequence[Bands], variance: Bands, where: Image) -> tuple[Float
         z = cv2.GaussianBlur(z, (0, 0), _FAULT_PX)
         values = z[inside][:: 1 + inside.size // 8000] if inside.any() else np.zeros(1)
         misfit += float(np.square(values.clip(max=10)).mean()) / len(variance)
-        bands.append(z / np.float32(np.clip(np.quantile(values, 0.9) / _USUAL_Z, 1, _MOST_EXCUSED)))
+        bands.append(z / np.float32(np.clip(np.median(values) / _USUAL_Z, 1, _MOST_EXCUSED)))
     return _over_bands(bands), misfit
 
 

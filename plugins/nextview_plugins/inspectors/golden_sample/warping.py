@@ -28,7 +28,7 @@ class Warped:
     mask: Image  # (h, w) 255 on the object
     within: Image  # (h, w) 1 where the photo reaches
     gain: Floats  # (3,) the log of how much brighter the part is in the frame
-    planes: Floats32  # (h, w, 3) the picture's `colours`, with that gain
+    bands: light.Bands  # of the picture, with that gain
 
 
 @attrs.frozen(eq=False)
@@ -85,7 +85,8 @@ class Spin:
         picture, mask = looked_up(self.pictures[photo], places), looked_up(self.masks[photo], places)
         gain = light.gain(shown, picture, (mask > 200).view(np.uint8))
         within = cv2.remap(self.within, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-        return Warped(photo, places, picture, mask, np.asarray(within), gain, colours(light.relit(picture, gain)))
+        bands = light.bands(light.relit(picture, gain), canvas.bands)
+        return Warped(photo, places, picture, mask, np.asarray(within), gain, bands)
 
     def misfits(self, onto: Image, mask: Image) -> Floats:
         """(T,) how far each photo is from a `flow_picture` within a mask, after a quick flow."""

@@ -34,7 +34,7 @@ def size(views: Sequence[View], tolerance: float) -> Iterator[Finding | Doubt]:
     if out > limit + 2 * sd:
         yield finding
     elif out > limit and len(views) > 3:
-        yield Doubt(finding, views[0].label)
+        yield Doubt(finding, None)
 
 
 def colour(views: Sequence[View]) -> Iterator[Finding]:

@@ -57,12 +57,13 @@ def level_for(size: float, least_px: float) -> int:
 _LOG = np.log(np.arange(256, dtype=np.float32) + np.float32(DARK))
 
 
-def colour_planes(rgb: Image) -> Floats32:
+def colour_planes(rgb: Image | Floats32) -> Floats32:
     """(3, H, W) log brightness and chroma, lightly smoothed."""
     red, green, blue = (channel.astype(np.float32) for channel in cv2.split(rgb))
     yellow = red + green
     scale = CHROMA_GAIN / (yellow + blue + 4 * DARK)
-    light = cv2.LUT(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), _LOG)
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    light = cv2.LUT(grey, _LOG) if grey.dtype == np.uint8 else np.log(grey + np.float32(DARK))
     planes = np.empty((3, *rgb.shape[:2]), np.float32)
     chroma = (red - green) * scale * _RED_GREEN, (blue - 0.5 * yellow) * scale
     for plane, sharp in zip(planes, (light, *chroma), strict=True):
@@ -70,7 +71,7 @@ def colour_planes(rgb: Image) -> Floats32:
     return planes
 
 
-def colours(rgb: Image) -> Floats32:
+def colours(rgb: Image | Floats32) -> Floats32:
     """The same as (H, W, 3)."""
     return np.asarray(cv2.merge(list(colour_planes(rgb))))
 
