@@ -274,7 +274,8 @@ def _verdict(named: Decision, examined: _Examined, asked: bool, sure: float) -> 
     if found.findings and not found.unsure:
         kinds = dict.fromkeys(each.kind for each in sorted(found.findings, key=lambda each: -each.strength))
         return "fail", f"it differs from the good {examined.name}: {', '.join(kinds)}"
-    if named.outcome in ("unknown", "empty") and found.confidence is None:
+    stranger = named.outcome in ("unknown", "empty") if found.confidence is None else found.confidence < sure
+    if stranger:
         return "fail", "it is not like any taught object"
     if found.unsure:
         return "unsure", found.unsure

@@ -91,6 +91,8 @@ class GoldenSample:
             found += [*whole.size(clear, self._settings.size_tolerance), *whole.colour(clear)]
         findings = tuple(each for each in found if isinstance(each, Finding))
         unsure = whole.changed_rig(views, clear, run.slipped, state)
+        if np.ndim(sightings[0].frame.colour) == 2 and not reference.templates.mono.any():
+            unsure = "the frames are grey, and the object was taught in colour"
         blind = reference.smallest_px > _BLIND * reference.canvas.size * reference.zoom and not reference.features
         if blind and not (findings or unsure or state.allowed.any()):
             unsure = "the taught photos differ too much from each other for a mark to show; teach in smaller steps"

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from nextview import Bools, Floats, Image, Mark, wrap_deg
-from nextview_plugins.inspectors.golden_sample import light, residuals
+from nextview_plugins.inspectors.golden_sample import light, residuals, sizing
 from nextview_plugins.inspectors.golden_sample.canvas import Placed, corners
 from nextview_plugins.inspectors.golden_sample.light import Bands
 from nextview_plugins.inspectors.golden_sample.warping import Spin, Warped, flow_picture
@@ -28,7 +28,7 @@ class Pose:
     shift: Floats = attrs.Factory(lambda: np.zeros(2))  # on the canvas, beyond what placing took up
     scale: float = 1.0  # likewise
     offset: Floats = attrs.Factory(lambda: np.zeros(2))  # from its taught place in all, in its own sizes
-    log_size: float = 0.0
+    log_size: float = 0.0  # that placing took up
 
 
 @attrs.frozen(eq=False)
@@ -37,19 +37,18 @@ class Comparison:
     warps: list[Warped]  # the nearest photo's first
     share: float  # of the way from the nearest photo to the other
     apart: list[Bands]
+    log_size: float
 
     @classmethod
     def of(cls, spin: Spin, pose: Pose, photos: Sequence[tuple[int, float]] | None = None) -> "Comparison":
         photos, picture = photos or spin.neighbours(pose.shows_deg), pose.placed.picture
         onto = flow_picture(picture, spin.canvas)
         warps = [spin.warped(photo, turn_deg, picture, onto, pose.shift, pose.scale) for photo, turn_deg in photos]
-        share = abs(photos[0][1]) / max(sum(abs(turn_deg) for _, turn_deg in photos), 1e-6)
-        return cls(
-            pose,
-            warps,
-            share,
-            residuals.differences(light.bands(picture, spin.canvas.bands), warps, share, spin.canvas),
-        )
+        step_deg = sum(abs(turn_deg) for _, turn_deg in photos)
+        share = abs(photos[0][1]) / max(step_deg, 1e-6)
+        apart = residuals.differences(light.bands(picture, spin.canvas.bands), warps, share, spin.canvas)
+        log_size = sizing.log_size(warps, share, step_deg, spin.canvas.size) if len(spin.pictures) > 1 else 0.0
+        return cls(pose, warps, share, apart, pose.log_size + log_size)
 
     @property
     def mask(self) -> Image:

@@ -21,7 +21,7 @@ from nextview_plugins.matchers.templates.template_cache import CACHE_KEY, Templa
 
 LIMIT = 4.3  # of z, for a fault that two views show. Chosen on simulated parts, as are the limits that follow from it
 
-_VERSION = 7  # change it with anything that changes what is kept
+_VERSION = 8  # change it with anything that changes what is kept
 _SURVEYED = 6  # photos on which the smallest fault is worked out
 _MOVED = backdrop.Camera.SHIFTED, backdrop.Camera.UNKNOWN
 
@@ -85,7 +85,6 @@ class Reference:
             shift - shift.round(),
             float(np.exp(fit[align.SCALE])),
             shift / canvas.size,
-            float(fit[align.SCALE] + fit[align.STRETCH]),
         )
         return pose, found.pyramid
 
@@ -140,7 +139,7 @@ class Reference:
                 back = 2 * grid(*self.canvas.shape) - warp.places
                 for band, moved in zip(among, residuals.carried(squares, back), strict=True):
                     np.maximum(band[warp.photo], moved, out=band[warp.photo])
-            sizes.append(compared.pose.log_size)
+            sizes.append(compared.log_size)
             gains.append(compared.colour - (0 if around.light is None else around.light))
             steady &= around.camera not in _MOVED
         return _named(among) | {"log size": np.mean(sizes), "colour": np.mean(gains, 0), "steady": np.array(steady)}

@@ -26,6 +26,7 @@ _FLOOR = np.array(
     [0.007, 0.005, 0.005], np.float32
 )  # the least sd in the third band; a sensor's noise is in finer ones
 _SLIP_PX, _SLIP_REACH = 0.6, 5  # the sd of a warp's error; and across how many pixels an edge then shows
+_LEVELS = 0.6  # the sd in grey levels that rounding and compression leave in any band; it counts in the dark
 _LIMB = 0.25  # the sd of log colour at the outline, where a side is just coming into view
 _COARSE_BAND = 3  # in which a change of light is found
 _LAMP = 0.15  # of the object's size: the sd over which shading may change smoothly
@@ -80,7 +81,8 @@ def variances(own: Bands, expected: Bands, mask: Image) -> Bands:
     for level, (noise, planes, inside) in enumerate(zip(own, expected, masks, strict=True)):
         across, down = (cv2.Sobel(planes, -1, x, 1 - x, ksize=1, scale=_SLIP_PX / 2 ** (1 + level)) for x in (1, 0))
         limb = cv2.Sobel(inside, -1, 1, 0, ksize=1, scale=_LIMB / 2**level)
-        edges = cv2.accumulateSquare(cv2.merge([limb] * 3), cv2.accumulateSquare(down, np.square(across)))
+        alike = cv2.magnitude(limb, _LEVELS * np.exp(-planes[..., 0]))
+        edges = cv2.accumulateSquare(cv2.merge([alike] * 3), cv2.accumulateSquare(down, np.square(across)))
         floor = np.square(_FLOOR) * (0.5 + 2 / 2**level)
         noise = cv2.resize(cv2.add(noise, np.r_[floor.tolist(), 0.0]), planes.shape[1::-1])
         found.append(cv2.add(noise, cv2.blur(edges, (_SLIP_REACH,) * 2)))

@@ -11,7 +11,7 @@ from nextview import Bools, Floats, Image
 from nextview_plugins.inspectors.golden_sample import light
 from nextview_plugins.inspectors.golden_sample.canvas import Canvas, Placed
 from nextview_plugins.likelihoods.appearance import backdrop
-from nextview_plugins.matchers.templates.morphology import grown, mirrored, opened, reached
+from nextview_plugins.matchers.templates.morphology import SQUARE, grown, mirrored, opened, reached
 from nextview_plugins.matchers.templates.pyramid import Pyramid, colour_planes
 
 _LEVEL = backdrop.FINE_LEVEL
@@ -21,6 +21,7 @@ _OTHER_LIGHT, _OTHER_HUE = 0.25, 0.1  # a change of colour that is another thing
 _FAINT_SHADOW, _SHADOW = 0.12, 0.6  # the least and the most by which a shadow lowers log brightness
 _LEAST_THING = 0.02  # of the part's area
 _NEAR_PX = 2
+_BETTER = 0.7  # of the squared misfit, for a zoomed backdrop to be believed
 _LEAST_STEP = 3.0  # grey levels; on a dark backdrop, fainter landmarks are compression's
 
 
@@ -68,6 +69,18 @@ def read(taught: Image, pyramid: Pyramid, placed: Placed, mask: Image, canvas: C
         grown(other, 2 * _NEAR_PX).view(np.uint8), small_from_canvas, canvas.shape, flags=cv2.WARP_INVERSE_MAP
     )
     return Scene(frame, camera, gain, np.asarray(things).view(bool), bool(apart.any() or (other & beyond).any()))
+
+
+def zoomed(taught: Image, frame: Image, log_size: float) -> bool:
+    """Whether the backdrop in a `Scene.frame` has changed its size along with the part. `taught` is the `scenery`."""
+    taught, size = backdrop.framed(np.ascontiguousarray(taught[..., [0, 1, 2, 4]]), frame), frame.shape[1::-1]
+    zoom = cv2.getRotationMatrix2D(((size[0] - 1) / 2, (size[1] - 1) / 2), 0, float(np.exp(log_size)))
+    now, then = (cv2.GaussianBlur(colour_planes(each[..., :3].copy())[0], (0, 0), 1) for each in (frame, taught))
+    clear = np.pad(taught[1:-1, 1:-1, 3], 1)
+    clear = cv2.erode(np.minimum(clear, cv2.warpAffine(clear, zoom, size)), SQUARE, iterations=2 * _NEAR_PX)
+    changes = (now - each for each in (cv2.warpAffine(then, zoom, size, borderMode=cv2.BORDER_REPLICATE), then))
+    after, before = (cv2.norm(each - cv2.blur(each, (7, 7)), cv2.NORM_L2SQR, clear) for each in changes)
+    return bool(after < _BETTER * before)
 
 
 def _light(frame: Image, taught: Image, clear: Bools) -> Floats | None:

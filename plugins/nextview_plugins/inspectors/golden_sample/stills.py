@@ -12,9 +12,9 @@ from nextview_plugins.inspectors.golden_sample.canvas import Canvas, shrunk_to
 from nextview_plugins.matchers.templates.morphology import contrast, grown
 from nextview_plugins.matchers.templates.pyramid import as_rgb, colours, resized
 
-_SEARCH_PX, _LONG_PX = 80, 64  # the square in which it is sought, and the photo's long side in that
+_SEARCH_PX, _LONG_PX = 96, 80  # the square in which it is sought, and the photo's long side in that
 _ANGLES_DEG = np.arange(0, 360, 6)
-_UPRIGHT_FAVOUR = 1.04  # a round part's highlights stay with the lamp, so it is rotated only for a clear gain
+_CLEAR_GAIN = 0.85  # of the misfit; a round part's highlights stay with the lamp, so it is not rotated for less
 _FINE_PX = 110  # across the canvas, where the fit is refined
 _MOST_REFINED = 0.25  # a greater change of scale or angle has lost the part
 _EDGE, _PLAIN_SHARE = 20, 0.02  # in grey levels; and the share of a plain backdrop that may have such edges
@@ -49,25 +49,27 @@ class Locator:
         square = cv2.warpAffine(small, middling, (_SEARCH_PX,) * 2, borderMode=cv2.BORDER_REPLICATE)
         spectrum = scipy.fft.rfft2(np.moveaxis(square, 2, 0))
         agreement = scipy.fft.irfft2(np.einsum("acyx,cyx->ayx", self._spectra, spectrum))
-        agreement[0] *= _UPRIGHT_FAVOUR
-        angle, *place = np.unravel_index(agreement.argmax(), agreement.shape)
-        shift = ((np.array(place[::-1]) + _SEARCH_PX / 2) % _SEARCH_PX - _SEARCH_PX / 2) * self._step
-        moved = _rotation(float(_ANGLES_DEG[angle]), (np.array(canvas.shape) - 1) / 2, canvas.centre + shift)
-        return self._refined(canvas.place(image, span, moved).picture, moved)
+        fits = []
+        for angle in dict.fromkeys([0, int(agreement.max((1, 2)).argmax())]):
+            place = np.array(np.unravel_index(agreement[angle].argmax(), agreement.shape[1:])[::-1])
+            shift = ((place + _SEARCH_PX / 2) % _SEARCH_PX - _SEARCH_PX / 2) * self._step
+            moved = _rotation(float(_ANGLES_DEG[angle]), (np.array(canvas.shape) - 1) / 2, canvas.centre + shift)
+            fits.append(self._refined(canvas.place(image, span, moved).picture, moved))
+        return fits[-1 if fits[-1][0] < _CLEAR_GAIN * fits[0][0] else 0][1:]
 
-    def _refined(self, picture: Image, moved: Floats) -> tuple[Floats, float]:
-        fit, enough = np.eye(2, 3, dtype=np.float32), (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4)
+    def _refined(self, picture: Image, moved: Floats) -> tuple[float, Floats, float]:
+        """The misfit, which is 1 less the correlation; and what `locate` gives."""
+        enough, start = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4), np.eye(2, 3, dtype=np.float32)
+        grey = self._fine_grey(picture)
         with contextlib.suppress(cv2.error):  # it does not converge on something else, which is then found to differ
-            fit = np.asarray(
-                cv2.findTransformECC(self._grey, self._fine_grey(picture), fit, cv2.MOTION_AFFINE, enough)[1]
-            )
-        turn = complex(fit[0, 0] + fit[1, 1], fit[1, 0] - fit[0, 1]) / 2
-        if not abs(turn - 1) < _MOST_REFINED:
-            return moved, 0.0
-        middle, fine_middle = (np.array(self._canvas.shape) - 1) / 2, (self._fine - 1) / 2
-        shift = (fit @ [*fine_middle, 1] - fine_middle) * self._canvas.shape / self._fine
-        better = _rotation(float(np.degrees(np.angle(turn))), middle, middle + shift, abs(turn))
-        return moved @ np.vstack([better, (0, 0, 1)]), float(np.log(abs(turn)))
+            correlation, fit = cv2.findTransformECC(self._grey, grey, start, cv2.MOTION_AFFINE, enough)
+            turn = complex(fit[0, 0] + fit[1, 1], fit[1, 0] - fit[0, 1]) / 2
+            if abs(turn - 1) < _MOST_REFINED:
+                middle, fine_middle = (np.array(self._canvas.shape) - 1) / 2, (self._fine - 1) / 2
+                shift = (fit @ np.r_[fine_middle, 1] - fine_middle) * self._canvas.shape / self._fine
+                better = _rotation(float(np.degrees(np.angle(turn))), middle, middle + shift, abs(turn))
+                return 1 - correlation, moved @ np.vstack([better, (0, 0, 1)]), float(np.log(abs(turn)))
+        return 1 - float(cv2.matchTemplate(grey, self._grey, cv2.TM_CCOEFF_NORMED).item()), moved, 0.0
 
     def _fine_grey(self, picture: Image) -> Any:
         return cv2.cvtColor(shrunk_to(picture, self._fine), cv2.COLOR_RGB2GRAY)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from nextview import Doubt, Finding, Floats, State
+from nextview_plugins.inspectors.golden_sample import scene
 from nextview_plugins.inspectors.golden_sample.views import View
 from nextview_plugins.likelihoods.appearance.backdrop import Camera
 from nextview_plugins.matchers.templates.morphology import distance
@@ -27,7 +28,7 @@ def _round_the_ring(views: Sequence[View], values: Floats, sd: float, wobble_sd:
 
 
 def size(views: Sequence[View], tolerance: float) -> Iterator[Finding | Doubt]:
-    samples, sizes = views[0].reference.log_sizes, np.array([each.pose.log_size for each in views])
+    samples, sizes = views[0].reference.log_sizes, np.array([each.compared.log_size for each in views])
     mean, sd = (sizes[0], 0.0) if views[0].reference.single else _round_the_ring(views, sizes, _SIZE_SD, _NEARER_SD)
     out, limit = abs(float(mean) - samples.mean()), tolerance + _SPREAD * np.abs(samples - samples.mean()).max()
     finding = views[0].finding(views[0].outline, "size", out / limit)
@@ -59,11 +60,16 @@ def changed_rig(views: Sequence[View], clear: Sequence[View], slipped: bool, sta
     if reference.steady and cameras == {Camera.UNKNOWN}:
         return "the backdrop or the light is not that of the teaching, so the camera may have moved"
     moved = "the camera has moved since teaching; put it back, or teach again"
-    if reference.steady and Camera.SHIFTED in cameras and cameras <= {Camera.SHIFTED, Camera.UNKNOWN}:
+    shifted = Camera.SHIFTED in cameras and cameras <= {Camera.SHIFTED, Camera.UNKNOWN}
+    if shifted and reference.steady and not reference.single:  # a single photo's part is found wherever it is
+        return moved
+    log_size = float(np.mean([each.compared.log_size for each in clear or views]))
+    resized = reference.steady and abs(log_size) > _NEARER_SD
+    if resized and scene.zoomed(reference.scenery, views[0].scene.frame, log_size):
         return moved
     if len(clear) > 1 and Camera.STILL not in cameras and not state.setup.fixed_camera:
         axis, sd = _round_the_ring(clear, np.array([each.pose.offset for each in clear]), _PLACE_SD, _OFF_AXIS_SD)
-        if np.linalg.norm(axis) > _MOVED + 3 * sd + abs(np.mean([each.pose.log_size for each in clear])):
+        if np.linalg.norm(axis) > _MOVED + 3 * sd + abs(log_size):
             return moved
     first, odd = views[0], [each for each in views[1:] if each.spots and not views[0].spots]
     frozen = (each for each in odd if distance(first.scene.frame, each.scene.frame).max() < _CHANGED)
