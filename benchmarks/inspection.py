@@ -3,7 +3,7 @@
     python benchmarks/inspection.py DATASET...     # each with objects/ or samples/, recordings/ and truth.json
     python benchmarks/inspection.py table [EPISODES]
 
-The peer follows AnomalyDINO (Damm et al., 2024): nearest neighbours among 32 x 32 patches of all twelve layers of DINOv2.
+The peer follows AnomalyDINO (Damm et al., 2024): nearest neighbours among 32 x 32 patches of DINOv2.
 Only its time is taken here. Times are CPU seconds on one thread, so run it with OMP_NUM_THREADS=1.
 """
 

@@ -18,6 +18,7 @@ from nextview_drivers.sim.settings import SimSettings
 from nextview_drivers.sim.solids import joined, moved, pipe, prism
 from nextview_drivers.sim.studio import Studio
 from nextview_drivers.sim.turntable import Placed, Spin
+from nextview_plugins.inspectors.golden_sample import scene
 
 STATION = FAULTY_PARTS | {"strangers": 0, "faulty": 0}
 BLUE = (40, 90, 200)
@@ -34,8 +35,8 @@ def rig(tmp_path_factory):
 def inspect(rig):
     recogniser = rig.recogniser()
 
-    def run(episode=0, terms=None, **scene):
-        run = rig.run(recogniser, episode, InspectionRequest(**terms or {}), **STATION | scene)
+    def run(episode=0, terms=None, **changes):
+        run = rig.run(recogniser, episode, InspectionRequest(**terms or {}), **STATION | changes)
         return run.decisions[0], next(iter(run.truth), None)
 
     return run
@@ -75,6 +76,13 @@ def test_what_was_not_seen_does_not_pass(inspect):
 def test_a_moved_camera_is_unsure(inspect):
     decision, _ = inspect(alter=lambda frame: attrs.evolve(frame, colour=np.roll(frame.colour, 9, 0)))
     assert (decision.verdict, decision.reason[:20]) == ("unsure", "the camera has moved")
+
+
+def test_a_backdrop_with_landmarks_tells_a_zoom_from_a_larger_part():
+    wall = cv2.resize(np.random.default_rng(0).integers(60, 200, (12, 16, 3), np.uint8), (128, 96), interpolation=2)
+    taught = scene.scenery([wall], np.pad(np.ones((1, 32, 32), bool), ((0, 0), (32, 32), (48, 48))))
+    nearer = cv2.warpAffine(wall, cv2.getRotationMatrix2D((63.5, 47.5), 0, 1.05), (128, 96))
+    assert [scene.zoomed(taught, frame, 0.05) for frame in (nearer, wall)] == [True, False]
 
 
 def test_something_in_the_way_is_no_fault(inspect):
