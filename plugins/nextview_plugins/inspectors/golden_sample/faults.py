@@ -18,7 +18,7 @@ _FAINT, _FACING_DEG = 1.3 * LIMIT, 36.0  # such a spot is dropped if a view that
 _PATCH_DOUBT, _PATCH_FAULT, _PIXEL_FAULT = 1.9, 2.25, 3.5  # standard deviations of single photos' log scores
 _ANOTHER_DEG, _AGAIN_DEG, _FURTHEST_DEG = 7.0, 50.0, 65.0  # from a view: another; a second look; one that may confirm
 _CHANCE_DEG = 300.0
-_BORDERLINE = 0.95  # of the limit: neither a fault nor none
+_BORDERLINE = 0.92  # of the limit: neither a fault nor none
 _SPARE = 0.03  # of the object's size, round where a spot is expected
 _ASKEW_DEG = 25.0  # from which a spot is better seen with the table turned one way than the other
 _COMPACT = 0.3  # of the object's size: the widest highlight
@@ -37,7 +37,7 @@ def in_one_photo(view: View) -> Iterator[Finding | Doubt]:
     limit = _ALONE
     if len(scores := view.reference.pixel_scores):
         mean, sd = patches.usual(scores)
-        limit = max(limit, float(np.exp(mean + _PIXEL_FAULT * sd)))
+        limit = max(LIMIT, float(np.exp(mean + _PIXEL_FAULT * sd)))
     plain = [view.finding_of(spot, spot.z / limit) for spot in view.spots if spot.z > limit]
     yield from plain
     for spot in () if plain else view.patch_spots(_PATCH_DOUBT):
@@ -54,6 +54,8 @@ def in_a_spin(counted: Sequence[tuple[View, Sequence[Spot]]], alone: bool) -> It
             if spot.bright and any(_stays(view, spot, *each) for each in counted):
                 continue
             again = max((_z_again(view, spot, each) * _credit(view, each) for each in others), default=0.0)
+            if spot.z > _ALONE:  # two such spots are no chance, wherever the motion is misjudged
+                again = max([again, *(_z_alike(spot, spots) for each, spots in counted if each in others)])
             strength = 2 / (1 / spot.z + 1 / max(again, 1e-3)) / LIMIT
             if alone or not spot.bright:
                 strength = max(strength, spot.z / (_ALONE if alone else _PLAIN))
@@ -110,6 +112,12 @@ def _z_again(view: View, spot: Spot, other: View) -> float:
     return float((z * alike).max())
 
 
+def _z_alike(spot: Spot, others: Sequence[Spot]) -> float:
+    least = _SAME_CHANGE * np.linalg.norm(spot.change)
+    alike = (each.z for each in others if each.change @ spot.change > least * np.linalg.norm(each.change))
+    return max((z for z in alike if z > _ALONE), default=0.0)
+
+
 def _stays(view: View, spot: Spot, other: View, others: Sequence[Spot]) -> bool:
     """Whether a bright spot stays with the lamp, where a mark would have moved."""
     spin, (x, radius) = view.reference.spin, _across(view, spot)
@@ -119,6 +127,9 @@ def _stays(view: View, spot: Spot, other: View, others: Sequence[Spot]) -> bool:
         np.linalg.norm(looks.from_frame(spin, other.pose, each.box.mean(0)) - here) for each in others if each.bright
     )
     compact = np.ptp(spot.box[:, 0]) < _COMPACT * spin.canvas.size
+    on_top = abs(x) < radius / 3 and spot.at[1] - view.outline[0, 1] < 0.7 * radius
+    if on_top or np.ptp(view.outline[:, 1]) < radius:  # there a mark may be on the axis, and stay put too
+        return False
     return bool(compact and travel > 2 * spare and min(near, default=np.inf) < max(spare, 0.25 * travel))
 
 

@@ -63,6 +63,8 @@ class Comparison:
         """(h, w) 1 where differences count."""
         either = (np.maximum(self.mask, self.warps[-1].mask) > 127).view(np.uint8)
         region: Any = cv2.dilate(either, SQUARE, iterations=max(round(_BEYOND * size), 2))
+        if len(self.warps) == 1:  # a single photo has no shadow that turns, and all of it counts
+            region[:] = 1
         region = region if things is None else region | things
         return np.asarray(region & self.pose.placed.within & self.warps[0].within & self.warps[-1].within)
 

@@ -13,6 +13,7 @@ from nextview_plugins.inspectors.golden_sample.canvas import Placed, shrunk_to
 _FAULT_CELLS = 0.7  # the sd over which distances are pooled
 _WORST_CELLS = 3
 _USUAL_SD, _USUAL_WEIGHT = 0.22, 4  # of the log of good parts' scores; and how many samples that is worth
+_ODD_SDS = 3.0
 _STRANGERS, _STRANGER_SD = 0.2, 0.5  # their share, as the likelihood takes it; and the sd of their log scores
 MOST_SAMPLES = 32  # the latest of which are kept, so that a view's time is bounded
 
@@ -42,6 +43,8 @@ def log_score(apart: Floats32) -> float:
 
 def usual(log_scores: Sequence[float] | Any) -> tuple[float, float]:
     """The mean and the sd of a further good part's log score, from those of samples that were each left out in turn."""
+    middle = np.median(log_scores)
+    log_scores = np.minimum(log_scores, middle + _ODD_SDS * _USUAL_SD)  # one odd sample must not blind the rest
     count, spread = len(log_scores), np.var(log_scores) * len(log_scores)
     variance = (spread + _USUAL_WEIGHT * _USUAL_SD**2) / (count - 1 + _USUAL_WEIGHT)
     return float(np.mean(log_scores)), float(np.sqrt(variance * (1 + 1 / count)))

@@ -19,9 +19,9 @@ from nextview_plugins.matchers.templates.frame_search import FrameSearch
 from nextview_plugins.matchers.templates.pyramid import Pyramid
 from nextview_plugins.matchers.templates.template_cache import CACHE_KEY, TemplateCache, used_photos
 
-LIMIT = 4.3  # of z, for a fault that two views show. Chosen on simulated parts, as are the limits that follow from it
+LIMIT = 4.0  # of z, for a fault that two views show. Chosen on simulated parts, as are the limits that follow from it
 
-_VERSION = 8  # change it with anything that changes what is kept
+_VERSION = 10  # change it with anything that changes what is kept
 _SURVEYED = 6  # photos on which the smallest fault is worked out
 _MOVED = backdrop.Camera.SHIFTED, backdrop.Camera.UNKNOWN
 
@@ -43,7 +43,7 @@ class Reference:
         self.templates = cache[self._index]
         self.single = len(self.templates) == 1
         self.features = features() if self.single and self._others else None
-        key = CACHE_KEY, "golden sample", _VERSION, most_px
+        key = CACHE_KEY, "golden sample", _VERSION, most_px, self.single
         kept = library.cached(self.entry, key, self._of_the_first)
         self.canvas = Canvas(*kept["canvas"].tolist())
         self.spin = Spin(self.canvas, self.templates, kept["pictures"], kept["masks"], kept["within"])

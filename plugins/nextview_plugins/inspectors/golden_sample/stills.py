@@ -15,6 +15,8 @@ from nextview_plugins.matchers.templates.pyramid import as_rgb, colours, resized
 _SEARCH_PX, _LONG_PX = 96, 80  # the square in which it is sought, and the photo's long side in that
 _ANGLES_DEG = np.arange(0, 360, 6)
 _CLEAR_GAIN = 0.85  # of the misfit; a round part's highlights stay with the lamp, so it is not rotated for less
+_ROUND = 0.93  # of the best correlation, which a round part has at every angle
+_RIVAL, _MOST_TRIED = 0.85, 4  # a nearly symmetric part has several angles with this share of the best correlation
 _FINE_PX = 110  # across the canvas, where the fit is refined
 _MOST_REFINED = 0.25  # a greater change of scale or angle has lost the part
 _EDGE, _PLAIN_SHARE = 20, 0.02  # in grey levels; and the share of a plain backdrop that may have such edges
@@ -49,13 +51,16 @@ class Locator:
         square = cv2.warpAffine(small, middling, (_SEARCH_PX,) * 2, borderMode=cv2.BORDER_REPLICATE)
         spectrum = scipy.fft.rfft2(np.moveaxis(square, 2, 0))
         agreement = scipy.fft.irfft2(np.einsum("acyx,cyx->ayx", self._spectra, spectrum))
-        fits = []
-        for angle in dict.fromkeys([0, int(agreement.max((1, 2)).argmax())]):
+        best, fits = agreement.max((1, 2)), []
+        peaks = np.flatnonzero((best >= np.roll(best, 1)) & (best >= np.roll(best, -1)) & (best > _RIVAL * best.max()))
+        for angle in dict.fromkeys([0, *peaks[np.argsort(-best[peaks])][:_MOST_TRIED].tolist()]):
             place = np.array(np.unravel_index(agreement[angle].argmax(), agreement.shape[1:])[::-1])
             shift = ((place + _SEARCH_PX / 2) % _SEARCH_PX - _SEARCH_PX / 2) * self._step
             moved = _rotation(float(_ANGLES_DEG[angle]), (np.array(canvas.shape) - 1) / 2, canvas.centre + shift)
             fits.append(self._refined(canvas.place(image, span, moved).picture, moved))
-        return fits[-1 if fits[-1][0] < _CLEAR_GAIN * fits[0][0] else 0][1:]
+        closest = min(fits, key=lambda fit: fit[0])
+        is_round = best.min() > _ROUND * best.max()
+        return (fits[0] if is_round and closest[0] > _CLEAR_GAIN * fits[0][0] else closest)[1:]
 
     def _refined(self, picture: Image, moved: Floats) -> tuple[float, Floats, float]:
         """The misfit, which is 1 less the correlation; and what `locate` gives."""

@@ -15,7 +15,7 @@ from nextview_plugins.inspectors.golden_sample.spots import Spot
 from nextview_plugins.matchers.templates.frame_search import FrameSearch
 from nextview_plugins.matchers.templates.template_cache import TemplateCache
 
-DOUBT = 0.88 * LIMIT  # of z: worth another look
+DOUBT = 0.85 * LIMIT  # of z: worth another look
 _REQUIRED = 1.25  # a difference counts so much more where the user requires the part to be as taught
 
 

@@ -13,7 +13,7 @@ from nextview_plugins.matchers.templates.pyramid import colours
 from nextview_plugins.matchers.templates.templates import Templates
 
 _FLOW_PX = 125  # across the object, where flow is found. A finer flow would explain faults away
-_SMOOTH_PX = 1.5
+_SMOOTH_PX, _STIFF_PX = 1.5, 8.0  # of the flow; single photos have no parallax, and a supple flow would close a notch
 _LEAST_PX = 32  # that DIS takes
 _GREY = np.array([[70, 35, -30, -150]], np.float32)  # from `colours`, so that an edge of hue alone shows too
 
@@ -78,7 +78,8 @@ class Spin:
             places = turned - self.motion(photo, places, turn_deg)
         pixels, moved = grid(*canvas.shape), (places - coarse).astype(np.float32)
         rough = flow_picture(looked_up(self.pictures[photo], pixels + cv2.resize(moved, canvas.shape)), canvas)
-        flow = cv2.GaussianBlur(_finder().calc(onto, rough, None), (0, 0), _SMOOTH_PX)
+        smooth_px = _SMOOTH_PX if len(self.pictures) > 1 else _STIFF_PX
+        flow = cv2.GaussianBlur(_finder().calc(onto, rough, None), (0, 0), smooth_px)
         step = np.divide(canvas.shape, onto.shape[::-1], dtype=np.float32)
         bent = (grid(*onto.shape[::-1]) + flow + 0.5) * (step / COARSE) - 0.5
         places = pixels + cv2.resize(looked_up(moved, bent) + flow * step, canvas.shape)
