@@ -140,7 +140,9 @@ def test_a_stalled_table_fails_no_good_part(inspect):
 def test_a_highlight_that_stays_with_the_lamp_is_no_fault(cups, tmp_path):
     shiny = recording(tmp_path / "shiny", spin_of([BODY, HANDLE, sticker((250, 220, 40))], 47))
     for path in shiny.iterdir():
-        glint = cv2.GaussianBlur(cv2.circle(np.zeros((180, 240, 3), np.uint8), (128, 88), 3, (150,) * 3, -1), (0, 0), 1)
+        glint = cv2.GaussianBlur(
+            cv2.circle(np.zeros((180, 240, 3), np.uint8), (128, 104), 3, (150,) * 3, -1), (0, 0), 1
+        )
         path.write_bytes(encode_image(cv2.add(read_image(path), glint)))
     assert nextview.inspect(cups / "library", shiny).verdict == "pass"
 

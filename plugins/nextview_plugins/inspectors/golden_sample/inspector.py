@@ -91,7 +91,7 @@ class GoldenSample:
             found += [*whole.size(clear, self._settings.size_tolerance), *whole.colour(clear)]
         findings = tuple(each for each in found if isinstance(each, Finding))
         unsure = whole.changed_rig(views, clear, run.slipped, state)
-        if np.ndim(sightings[0].frame.colour) == 2 and not reference.templates.mono.any():
+        if np.asarray(sightings[0].frame.colour).ndim == 2 and not reference.templates.mono.any():
             unsure = "the frames are grey, and the object was taught in colour"
         blind = reference.smallest_px > _BLIND * reference.canvas.size * reference.zoom and not reference.features
         if blind and not (findings or unsure or state.allowed.any()):

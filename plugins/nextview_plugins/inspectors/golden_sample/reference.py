@@ -21,7 +21,7 @@ from nextview_plugins.matchers.templates.template_cache import CACHE_KEY, Templa
 
 LIMIT = 4.0  # of z, for a fault that two views show. Chosen on simulated parts, as are the limits that follow from it
 
-_VERSION = 10  # change it with anything that changes what is kept
+_VERSION = 11  # change it with anything that changes what is kept
 _SURVEYED = 6  # photos on which the smallest fault is worked out
 _MOVED = backdrop.Camera.SHIFTED, backdrop.Camera.UNKNOWN
 

@@ -14,6 +14,7 @@ from nextview_plugins.matchers.templates.templates import Templates
 
 _FLOW_PX = 125  # across the object, where flow is found. A finer flow would explain faults away
 _SMOOTH_PX, _STIFF_PX = 1.5, 8.0  # of the flow; single photos have no parallax, and a supple flow would close a notch
+_FAINT, _FAR_SHARE = 6.0, 0.2  # the gradient that is half an edge; and how much further edges count
 _LEAST_PX = 32  # that DIS takes
 _GREY = np.array([[70, 35, -30, -150]], np.float32)  # from `colours`, so that an edge of hue alone shows too
 
@@ -79,7 +80,7 @@ class Spin:
         pixels, moved = grid(*canvas.shape), (places - coarse).astype(np.float32)
         rough = flow_picture(looked_up(self.pictures[photo], pixels + cv2.resize(moved, canvas.shape)), canvas)
         smooth_px = _SMOOTH_PX if len(self.pictures) > 1 else _STIFF_PX
-        flow = cv2.GaussianBlur(_finder().calc(onto, rough, None), (0, 0), smooth_px)
+        flow = _smoothed(_finder().calc(onto, rough, None), onto, smooth_px)
         step = np.divide(canvas.shape, onto.shape[::-1], dtype=np.float32)
         bent = (grid(*onto.shape[::-1]) + flow + 0.5) * (step / COARSE) - 0.5
         places = pixels + cv2.resize(looked_up(moved, bent) + flow * step, canvas.shape)
@@ -104,6 +105,17 @@ class Spin:
 def flow_picture(picture: Image, canvas: Canvas) -> Image:
     shape = np.maximum(np.multiply(canvas.shape, min(1, _FLOW_PX / canvas.size)), _LEAST_PX).astype(int).tolist()
     return np.asarray(cv2.convertScaleAbs(cv2.transform(colours(shrunk_to(picture, shape)), _GREY)))
+
+
+def _smoothed(flow: Any, onto: Image, smooth_px: float) -> Any:
+    """Flow is known only where the frame has edges. Elsewhere it would push a missing handle out of sight."""
+    across, down = (cv2.Sobel(onto, cv2.CV_32F, x, 1 - x, ksize=1) for x in (1, 0))
+    steep = np.square((across * across + down * down) / np.float32(_FAINT**2))
+    known = steep / (steep + 1)
+    weighted = np.dstack([flow * known[..., None], known])
+    wide = cv2.GaussianBlur(shrunk_to(weighted, np.floor_divide(onto.shape[::-1], 4)), (0, 0), 2)
+    total = cv2.GaussianBlur(weighted, (0, 0), smooth_px) + np.float32(_FAR_SHARE) * cv2.resize(wide, onto.shape[::-1])
+    return total[..., :2] / (total[..., 2:] + np.float32(_FAR_SHARE / 20))
 
 
 def _finder() -> Any:
