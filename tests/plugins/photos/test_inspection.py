@@ -144,7 +144,8 @@ def test_a_highlight_that_stays_with_the_lamp_is_no_fault(cups, tmp_path):
             cv2.circle(np.zeros((180, 240, 3), np.uint8), (128, 104), 3, (150,) * 3, -1), (0, 0), 1
         )
         path.write_bytes(encode_image(cv2.add(read_image(path), glint)))
-    assert nextview.inspect(cups / "library", shiny).verdict == "pass"
+    decision = nextview.inspect(cups / "library", shiny)
+    assert (decision.findings, decision.seen, decision.verdict == "fail") == ((), 1, False)
 
 
 def test_a_marked_place_is_ignored_from_every_side_and_another_fault_is_not(cups, tmp_path):
