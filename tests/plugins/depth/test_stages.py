@@ -3,11 +3,13 @@
 import attrs
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import nextview
 from nextview import Context, Sighting, geometry
 from nextview_plugins.extractors.surface_points.extractor import SUPPORT, SurfacePoints
 from nextview_plugins.likelihoods.surface_fit import confidence, cues
+from nextview_plugins.matchers.point_pairs import faces
 from nextview_plugins.matchers.point_pairs.rendering import rendered
 from support.tables import body, laid, lessons
 
@@ -76,3 +78,32 @@ def test_a_place_among_taught_objects_has_better_odds_than_one_among_strangers_u
 
     assert around(8, 0.1) > 1 > -1 > around(-8, 0.1)
     assert around(8, 2) == pytest.approx(0, abs=0.01)
+
+
+def test_only_sure_and_near_neighbours_with_the_same_name_are_kin():
+    def kin(score, apart_m, entry):
+        blank = cues.Cues(np.zeros(0), np.array([0]), *[np.zeros(0)] * 4, np.zeros(3), 1.0, 0.0)
+        places = [blank] + [attrs.evolve(blank, entries=np.array([entry]), centre=np.array([apart_m, 0, 0]))] * 4
+        return np.expm1(confidence.kin(places, [np.array([score])] * 5)[0][0])
+
+    assert kin(8, 0, 0) == pytest.approx(4, abs=0.05)
+    assert kin(0, 0, 0) < 0.2
+    assert kin(8, 2, 0) == pytest.approx(0, abs=0.01)
+    assert kin(8, 0, 1) == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("shown", [1, 0.5])
+def test_a_face_gives_the_pose_of_its_box_even_if_half_of_it_is_hidden(seed, shown):
+    rng = np.random.default_rng(seed)
+    pose, object_from_box = (geometry.rigid(Rotation.random(rng=rng).as_matrix(), rng.normal(size=3)) for _ in range(2))
+    box = faces.Box(object_from_box, rng.uniform(0.02, 0.1, 3))
+    top = rng.uniform((-1, 1 - 2 * shown, 1), (1, 1, 1), (2000, 3)) * box.halves_m
+    world_from_box = pose @ object_from_box
+    face = faces.largest_face(geometry.apply(world_from_box, top), np.tile(world_from_box[:3, 2], (len(top), 1)))
+    assert np.abs(faces.poses_on(face, box) - pose).max((1, 2)).min() < 0.03
+
+
+def test_a_ball_has_no_face():
+    normals = geometry.unit(np.random.default_rng(0).normal(size=(300, 3)))
+    assert faces.largest_face(0.05 * normals, normals) is None

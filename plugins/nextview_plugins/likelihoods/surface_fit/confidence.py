@@ -4,7 +4,7 @@
 
     score(fit)       = scores(its cues)
     preference(fit)  = v . (score, merit, ...)                      among the rivals for one place
-    odds(name)       = scores(the preferred fit's score, the neighbours, ...) - how far this preference is behind
+    odds(name)       = scores(the preferred fit's score, the neighbours, ...) + kin - how far its preference is behind
     odds(pose)       = scores(score, lead over the object's other poses, ...)
     odds(missed)     = scores(the place's cues, the neighbours) + searched_again     a taught object that has no fit
 
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import attrs
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from nextview import Floats, Ints, PoseQuality
 from nextview_plugins.likelihoods import open_set
@@ -31,6 +31,7 @@ _SUREST = 9.0  # no odds are higher: the simulation does not hold every way of b
 _EVEN = -1.0  # a leading fit with this score is right about half of the time
 _POOR = 3.0  # a fit that scores this far under 0 is right only by luck
 _MOST_COMPANY, _MOST_SLOPE = 2.3, 1.4  # a fit must itself supply half of the odds that a name usually needs
+_SURE, _MOST_KIN = 3.0, 1.0  # a fit with this score is nearly always right; and the most that its copies gain by it
 _OTHER_PRINT = 25.0  # no shape, however exact, names a colourful object whose hues hardly correlate with its own
 _MISSED_AGAIN = 0.3  # simulated searches miss 4% of clear objects in one view, and 0.4% in three
 _LEADS = np.array([7.0, 25.0])  # a rival pose past the first is unlikely, and past the second as good as none
@@ -105,12 +106,28 @@ def preference_inputs(cues: Cues, score: Floats) -> Floats:
     return np.column_stack([score, behind, 0.1 * behind / misfit, behind * best[_AT["views"]], own])
 
 
+def _near(places: Sequence[Cues]) -> Floats:
+    """(P, P) how many neighbours each place has in each other."""
+    centres = np.reshape([place.centre for place in places], (-1, 3))
+    nearness = np.exp(-0.5 * np.square(centres[:, None] - centres).sum(-1) / _NEAR_M**2) - np.eye(len(places))
+    return np.asarray(nearness * [place.objects for place in places])
+
+
+def kin(places: Sequence[Cues], scored: Sequence[Floats]) -> list[Floats]:
+    """For each place's fits, the logarithm of 1 + how many neighbours surely have the same name: goods come in
+    batches. Doubtful neighbours count for next to nothing, so that equal strangers do not vouch for each other."""
+    sure = np.zeros((len(places), max((cues.entries.max(initial=0) for cues in places), default=0) + 1))
+    for own, cues, score in zip(sure, places, scored, strict=True):
+        if len(score):
+            np.add.at(own, cues.entries, softmax(score) * expit(score.max() - _SURE))
+    counts = _near(places) @ sure
+    return [np.log1p(row[cues.entries]) for row, cues in zip(counts, places, strict=True)]
+
+
 def neighbours(places: Sequence[Cues], best: Floats, strangers: float) -> Floats:
     """For each place, the odds of a taught object there, from the usual share of strangers and the `best` score of
     each other place near it: the mean of a beta posterior."""
-    centres = np.reshape([place.centre for place in places], (-1, 3))
-    nearness = np.exp(-0.5 * np.square(centres[:, None] - centres).sum(-1) / _NEAR_M**2) - np.eye(len(places))
-    counts = nearness * [place.objects for place in places]
+    counts = _near(places)
     return np.asarray(
         logit((counts @ expit(best - _EVEN) + _PRIOR_PLACES * (1 - strangers)) / (counts.sum(1) + _PRIOR_PLACES))
     )
@@ -165,6 +182,7 @@ def odds(weights: Weights, places: Sequence[Cues], taught: int, strangers: float
     """
     scored = [scores(weights.score, cues.fits) for cues in places]
     best, found = np.array([score.max(initial=-np.inf) for score in scored]), []
+    copies = kin(places, scored)
     for index, (around, expected) in enumerate(
         zip(*(neighbours(places, best, share) for share in (float(weights.strangers), strangers)), strict=True)
     ):
@@ -183,9 +201,10 @@ def odds(weights: Weights, places: Sequence[Cues], taught: int, strangers: float
         fits = order[np.sort(np.unique(cues.entries[order], return_index=True)[1])]
         alone = scores(weights.name, np.array([name_inputs(cues, fit, score[fit], around, taught) for fit in fits]))
         rivals = np.ones((len(fits), len(fits)), bool)
-        most = np.minimum(_MOST_COMPANY + _MOST_SLOPE * np.maximum(score[fits], 0), _SUREST)
+        gain = np.minimum(copies[index][fits], _MOST_KIN) * (score[fits] > 0)
+        most = np.minimum(_MOST_COMPANY + _MOST_SLOPE * np.maximum(score[fits], 0) + gain, _SUREST)
         most = np.minimum(most, _OTHER_PRINT * (0.95 - cues.fits[fits, _AT["other hues"]]))
-        names = open_set.against_stranger(preference[fits], np.minimum(alone + shift, most), rivals)
+        names = open_set.against_stranger(preference[fits], np.minimum(alone + shift + gain, most), rivals)
         poses = [
             [scores(own, pose_inputs(cues, fit, score[fit], preference, level, tolerance_deg)) for fit in fits]
             for level, own in enumerate(weights.pose)

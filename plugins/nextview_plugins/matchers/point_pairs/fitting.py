@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from nextview import Floats, Ints, geometry, jit
 from nextview.geometry import Field, align, dot, facing_sample, minus, moved, own_side, row, unmoved, unturned
 from nextview_plugins.matchers.point_pairs import tallies as t
-from nextview_plugins.matchers.point_pairs import voting
 from nextview_plugins.matchers.point_pairs.comparison import compare, glance
 from nextview_plugins.matchers.point_pairs.depth_view import FREE, DepthView, Images, Owners
 from nextview_plugins.matchers.point_pairs.fits import SAME_POSE, Claims, Comparison, Fit, shifted
@@ -31,12 +30,9 @@ _AS_GOOD = 0.6  # of a fit's merit, before ICP
 _TWINS = 3  # the least that are refined
 
 
-def proposed(
-    model: Model, view: DepthView, pairs: voting.Pairs, references: Ints, probes: Ints, claims: Claims
-) -> list[tuple[float, Floats]]:
-    """Rough poses that pass through some rows, each with its merit. `probes` are of the same surface and its walls."""
-    shape = model.shape
-    poses = voting.vote(model.pairs, pairs, view.points[references], view.normals[references], 2)
+def screened(model: Model, poses: Floats, probes: Ints, claims: Claims) -> list[tuple[float, Floats]]:
+    """The best of some rough poses, each with its merit. `probes` are rows of the newest view that they should hold."""
+    shape, view = model.shape, claims.views[-1]
     points, normals, gates_m = view.points[probes], view.normals[probes], model.scale * _ROUGH_GATES_M
     merits = _screen(
         shape.field,

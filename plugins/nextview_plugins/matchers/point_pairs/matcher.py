@@ -7,13 +7,15 @@ import numpy as np
 
 from nextview import Bools, Context, Floats, Ints, Sighting, State, geometry, setting
 from nextview_plugins.extractors.surface_points.extractor import SurfacePoints
-from nextview_plugins.matchers.point_pairs import fitting, voting
+from nextview_plugins.matchers.point_pairs import faces, fitting, voting
 from nextview_plugins.matchers.point_pairs.depth_view import FREE, MOST_VIEWS, DepthView
 from nextview_plugins.matchers.point_pairs.fits import Claims, Fit
 from nextview_plugins.matchers.point_pairs.models import Model, taught_models
 
-# For each round: the share of the shortlist, the reference points, and the quality of a fit that spares its surface.
-_ROUNDS = ((0.15, 12, 0.6), (0.75, 12, 0.65), (0.2, 32, 0.5))
+# For each round: the share of the shortlist, the reference points, the quality of a fit that spares its surface, and
+# whether surfaces that are too large for one object are searched too.
+_ROUNDS = ((0.15, 12, 0.6, False), (0.75, 12, 0.8, True), (0.2, 32, 0.5, False))
+_WALL = 0.97  # the length of the mean normal of a part of such a surface that is too flat to hold an object
 _PLAUSIBLE = 0.2  # the quality at which a fit claims its points
 _WORTH_SETTLING, _SETTLED = 0.4, 0.9  # the qualities between which a leader is aligned again at the end
 _LEAST_SEEN = 0.06  # of a shape's surface; any corner of anything fits less
@@ -58,11 +60,11 @@ class PointPairs:
         expected = np.array(
             [self._library.entries[model.entry].name in (state.request.expect or ()) for model in self._models]
         )
-        for share, references, convincing in _ROUNDS:
+        for share, references, convincing, large in _ROUNDS:
             claims = _leaders([fit for fit in fits if fit.quality > convincing], views)[1]
             count, clear = int(np.ceil(share * self._settings.shortlist)), claims.clear(views[-1])
             references *= 2 if len(self._models) <= count // 2 else 1
-            for seed in self._seeds(views[-1], clear):
+            for seed in self._seeds(views[-1], clear, large):
                 if clear[seed].mean() < 0.5 or views[-1].areas_m2[seed].sum() < self._least_m2.min():
                     continue
                 found = self._search(
@@ -76,15 +78,16 @@ class PointPairs:
         state.memory[PointPairs] = views, fits
         return fits
 
-    def _seeds(self, view: DepthView, clear: Bools) -> Iterator[Ints]:
-        """The unclaimed rows of each segment, the largest first. One too large for any object goes last, in parts."""
+    def _seeds(self, view: DepthView, clear: Bools, large: bool) -> Iterator[Ints]:
+        """The unclaimed rows of each segment, the largest first. A `large` one goes last, in parts."""
         rows = np.flatnonzero(clear & (view.areas_m2 > 0))
         whole, parts = [], []
         for seed in _grouped(rows, view.segments[rows]):
             if np.ptp(view.points[seed], axis=0).max() < 1.2 * self._largest_m:
                 whole.append(seed)
-            else:
-                parts += _grouped(seed, geometry.voxels(view.points[seed], self._largest_m))
+            elif large:
+                cut = _grouped(seed, geometry.voxels(view.points[seed], self._largest_m))
+                parts += [part for part in cut if np.linalg.norm(view.normals[part].mean(0)) < _WALL]
         seeds = [seed for kind in (whole, parts) for seed in sorted(kind, key=lambda seed: -len(seed))]
         return iter(seeds[: self._settings.surfaces])
 
@@ -114,11 +117,12 @@ class PointPairs:
         order = self._shortlist(view, seed)
         order = order[self._least_m2[order] <= view.areas_m2[seed].sum()]
         chosen = dict.fromkeys([*order[expected[order]][:count], *order[:count]])
-        rough = [
-            (merit, self._models[index], pose)
-            for index in chosen
-            for merit, pose in fitting.proposed(self._models[index], view, pairs, firsts, probes, claims)
-        ]
+        face, rough = faces.largest_face(view.points[seed[:400]], view.normals[seed[:400]]), []
+        for model in (self._models[index] for index in chosen):
+            poses = voting.vote(model.pairs, pairs, view.points[firsts], view.normals[firsts], 2)
+            if face:
+                poses = np.concatenate([poses, faces.poses_on(face, model.box)])
+            rough += [(merit, model, pose) for merit, pose in fitting.screened(model, poses, probes, claims)]
         return _polished(sorted(rough, key=lambda each: -each[0]), view.areas_m2[seed].sum(), claims)
 
     def _shortlist(self, view: DepthView, seed: Ints) -> Ints:
