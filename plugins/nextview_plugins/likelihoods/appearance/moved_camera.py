@@ -13,7 +13,8 @@ from nextview_plugins.likelihoods.appearance.own_scale import cluttered
 from nextview_plugins.matchers.templates import align
 
 _COLOUR_WEIGHTS = {"hue shift": 3.0, "tint": 0.9, "green tint": 3.0}  # against the distance
-_EVEN, _FALL = 0.72, 0.02  # the misfit up to which the odds are even, and that costs a nat beyond it
+# The misfit up to which the odds are even, and that costs a nat beyond it: if the backdrop shows a move, and if not.
+_SHOWN, _SUSPECTED = (0.72, 0.02), (0.645, 0.012)
 _NUDGED_FALL = 0.025  # the backdrop's likeness that costs a nat, beyond that of a mere nudge
 _RIVALRY = 0.02  # the misfit that costs a nat against a better candidate
 _UNLIKE = 2.0  # the misfit of a view that has no look
@@ -43,5 +44,6 @@ def log_odds(run: Candidates, camera: Camera, likeness: float) -> Floats:
         return float(np.median(misfits))
 
     misfits = np.array(list(map(usual, run.all)))
-    moved = min((_EVEN - misfits.min()) / _FALL, 0) + min((NUDGED - likeness) / _NUDGED_FALL, 0)
+    even, fall = _SHOWN if camera == Camera.SHIFTED else _SUSPECTED
+    moved = min((even - misfits.min()) / fall, 0) + min((NUDGED - likeness) / _NUDGED_FALL, 0)
     return np.asarray(moved - (misfits - misfits.min()) / _RIVALRY)
