@@ -24,20 +24,20 @@ def wrap_deg(angle_deg: ArrayLike, period_deg: ArrayLike = 360.0) -> Floats:
 
 def jit(function: _Function) -> _Function:
     """Compile with numba at the first call, keeping the signature for type checkers. The machine code is cached."""
-    return cast(_Function, functools.update_wrapper(_Compiled(function), function))
+    return cast(_Function, functools.update_wrapper(Compiled(function), function))
 
 
-class _Compiled:
+class Compiled:
     """Starting numba takes a second, which a command that calls no compiled loop should not pay."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self.__wrapped__ = function
 
     @functools.cached_property
     def _dispatcher(self) -> Any:
         from nextview.base.compiler import compiled
 
-        return compiled(self._function)
+        return compiled(self.__wrapped__)
 
     @property
     def _numba_type_(self) -> Any:

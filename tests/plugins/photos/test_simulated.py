@@ -143,6 +143,12 @@ def test_a_twin_beside_the_centre_does_not_lend_its_name(tmp_path):
         assert_named(episodes(Recogniser(library), settings, 1, first_episode=episode), misses=1)
 
 
+def test_taught_bystanders_that_fit_better_do_not_silence_the_centre(tmp_path):
+    settings = SimSettings(seed=2, objects="look-alikes", strangers=0, real_time=False)
+    library = nextview.teach(tmp_path / "library", *Turntable(settings).lessons(slice(4, 9))).library
+    assert_named(episodes(Recogniser(library), settings, 1, first_episode=32))
+
+
 def test_a_library_too_large_to_search_in_full_is_thinned_first(household, monkeypatch):
     monkeypatch.setattr("nextview_plugins.matchers.templates.shortlist._THOROUGH", 30)
     assert_named(episodes(household, HOUSEHOLD, 6, occluders=2))

@@ -26,6 +26,7 @@ _TWINS = 4  # taught look-alikes that are tried in a match's place, at most
 _MOST_ROWS = 40
 _RETRIEVED = 4  # templates that the extractor proposes
 _PROMISING = 0.05  # in clutter, the least promise that earns a close comparison
+_GOOD = 0.4  # and that earns one in a place of its own, whatever fits better elsewhere
 _USUAL, _MOST = 3, 8  # close comparisons for one search: always, and while they are near the best
 _NEAR, _FAR = 0.08, 0.45  # promise below the best: a look-alike may be this near, and nothing further is tried
 _CROPS = 2  # that the extractor describes for one search
@@ -94,10 +95,12 @@ class Comparer:
         )
         found, may_describe = list[Comparison](), True
         for row, fit, laid in pairs:
+            (box,) = align.boxes(self.cache.templates, np.array([row]), fit[None])
+            # Bystanders that fit better must not keep the object at the centre from being heard.
+            apart = view.clutter >= CLEAR and promise(laid) > _GOOD and not any(_near(each.box, box) for each in found)
             behind = promise(best) - promise(laid)
-            if behind >= (_FAR if len(found) < _USUAL else _NEAR) or len(found) == _MOST:
-                break
-            if comparison := self._closely(view, row, fit, laid, may_describe):
+            wanted = behind < (_FAR if len(found) < _USUAL else _NEAR) and len(found) < _MOST
+            if (wanted or apart) and (comparison := self._closely(view, row, fit, laid, may_describe or apart)):
                 found.append(comparison)
                 plain = view.clutter < CLEAR and comparison.measures["distance"] < _POOR
                 may_describe &= len(view.crops) < _CROPS and not plain
