@@ -59,7 +59,7 @@ def _slipped(run: Candidates, similarity: Similarity, looks: dict[int, Look]) ->
     least_deg = max(_SLIP_DEG + askew_deg, _SLIP_SDS * float(np.hypot(then.sd_deg, now.sd_deg)))
     # A nearly symmetric object may fit best at a half turn, and a symmetric one at a mirrored yaw.
     excused = (slip_deg > 2 * _SLIP_DEG or run.templates.symmetry[entry] > 1) and _explained(run, looks)
-    if excused or not least_deg < slip_deg < _HALF_TURN_DEG:
+    if excused or not (least_deg < slip_deg < _HALF_TURN_DEG and _together(then, now)):  # or it is a twin nearby
         return False
     expected = np.array([then.shows_deg + turned_deg, now.shows_deg - turned_deg])
     seen = np.array([now.shows_deg, then.shows_deg])
@@ -83,5 +83,9 @@ def _same_spot(one: Look, other: Look) -> bool:
     """Two objects cannot both stand at the centre."""
     width = np.array([1, min(one.box[2], other.box[2])])
     near = np.abs([one.fit[:3], other.fit[:3]]) < width @ _CENTRE
-    together = np.abs(one.fit[:3] - other.fit[:3]) < width @ _TOGETHER
-    return bool(near.all() and together.all() and min(one.visible, other.visible) > _CLEAR)
+    return bool(near.all() and _together(one, other) and min(one.visible, other.visible) > _CLEAR)
+
+
+def _together(one: Look, other: Look) -> bool:
+    width = np.array([1, min(one.box[2], other.box[2])])
+    return bool((np.abs(one.fit[:3] - other.fit[:3]) < width @ _TOGETHER).all())
