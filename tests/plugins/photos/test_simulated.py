@@ -143,6 +143,15 @@ def test_a_twin_beside_the_centre_does_not_lend_its_name(tmp_path):
         assert_named(episodes(Recogniser(library), settings, 1, first_episode=episode), misses=1)
 
 
+def test_an_untaught_sibling_gets_no_name_of_its_family(tmp_path):
+    """Each of these bottles fits one taught label a little better than the others."""
+    settings = SimSettings(seed=7, objects="look-alikes", strangers=1, relatives=1, real_time=False)
+    recogniser = Recogniser(nextview.teach(tmp_path / "library", *Turntable(settings).lessons(slice(8, 12))).library)
+    for episode in (8, 11):
+        ((decision, _, _),) = episodes(recogniser, settings, 1, first_episode=episode)
+        assert (decision.outcome, decision.guess.object[:11]) == ("undecided", "lime-bottle")
+
+
 def test_taught_bystanders_that_fit_better_do_not_silence_the_centre(tmp_path):
     settings = SimSettings(seed=2, objects="look-alikes", strangers=0, real_time=False)
     library = nextview.teach(tmp_path / "library", *Turntable(settings).lessons(slice(4, 9))).library

@@ -6,8 +6,9 @@ A candidate's looks give A and its `odds` (see `verifier.fused`). Its places giv
     fit      = A + log central
     log_odds = -log(1 / (lenience odds) + (resized + bystander) / central)
 
-and `open_set.against_stranger` lets the candidates for one place compete; `moved_camera` adds its own odds.
-Between look-alikes, no view adds more to the difference in fit than their taught views differ by, where they show.
+and `open_set.against_stranger` lets the candidates for one place compete; `moved_camera` adds its own odds,
+and `siblings` limits those of a family. Between look-alikes, no view adds more to the difference in fit than their
+taught views differ by, where they show.
 """
 
 import attrs
@@ -15,7 +16,7 @@ import numpy as np
 
 from nextview import Floats, wrap_deg
 from nextview_plugins.likelihoods import open_set
-from nextview_plugins.likelihoods.appearance import moved_camera, verifier
+from nextview_plugins.likelihoods.appearance import moved_camera, siblings, verifier
 from nextview_plugins.likelihoods.appearance.backdrop import Camera
 from nextview_plugins.likelihoods.appearance.candidates import Candidate, Candidates, Look
 from nextview_plugins.likelihoods.appearance.own_scale import cluttered
@@ -71,15 +72,17 @@ def weigh(run: Candidates, camera: Camera, likeness: float, similarity: Similari
     if not weighed:
         return Evidence(unseen=unseen)
     same_place = np.array([[other is each or _in_place_of(each, other) for other in weighed] for each in weighed])
-    fits = np.array([each.fit for each in weighed])
-    leader = weighed[fits.argmax()]
-    for index in np.flatnonzero(same_place[:, fits.argmax()]):
-        if (
-            weighed[index] is not leader
-            and (lead := _lead(leader, weighed[index], run, similarity, apart_deg)) is not None
-        ):
+    fits, odds = np.array([(each.fit, each.log_odds) for each in weighed]).T
+    # The place that matters is the likeliest answer's, though a bystander may fit better.
+    family = [int(np.where(same_place[odds.argmax()], fits, -np.inf).argmax())]
+    leader = weighed[family[0]]
+    for index in np.flatnonzero(same_place[:, family[0]]):
+        if index != family[0] and (lead := _lead(leader, weighed[index], run, similarity, apart_deg)) is not None:
             fits[index] = leader.fit - lead
-    log_odds = open_set.against_stranger(fits, np.array([each.log_odds for each in weighed]), same_place)
+            family.append(index)
+    best = family[fits[family].argmax()]
+    odds[best] = min(odds[best], _against_sibling(weighed[best], [weighed[each] for each in family], run, similarity))
+    log_odds = open_set.against_stranger(fits, odds, same_place)
     moved = moved_camera.log_odds(run, camera, likeness)
     either = np.logaddexp(log_odds, moved)
     order = np.lexsort((-fits, -either))
@@ -109,6 +112,15 @@ def _weighed(candidate: Candidate, run: Candidates, camera: Camera, apart_deg: F
     central, *elsewhere = placement.log_shares
     log_odds = -np.logaddexp(-odds - _LENIENCE, np.logaddexp(*elsewhere) - central)
     return Weighed(candidate, tuple(shown), present, float(total + central), float(log_odds))
+
+
+def _against_sibling(best: Weighed, family: list[Weighed], run: Candidates, similarity: Similarity) -> float:
+    if best.log_odds <= siblings.EVEN or not best.shown:
+        return np.inf
+    looks, yaw_deg = list(map(best.look, best.shown)), run.yaw_deg(best.candidate)
+    rivals = {each.candidate.entry: run.yaw_deg(each.candidate) - yaw_deg for each in reversed(family)}
+    del rivals[best.candidate.entry]
+    return min((siblings.log_odds(looks, *each, similarity, run.mono) for each in rivals.items()), default=np.inf)
 
 
 def _in_place_of(each: Weighed, other: Weighed) -> bool:

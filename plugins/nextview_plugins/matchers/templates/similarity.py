@@ -89,6 +89,12 @@ class Similarity:
         """What a view would tell between two entries, each showing its angles, given how visible each cell is."""
         return _nats(difference(self._at(*one), self._at(*other), fixed_camera, mono, visible))
 
+    def pixels(
+        self, one: tuple[int, Floats], other: tuple[int, Floats], *, mono: bool, visible: Floats32 | None = None
+    ) -> Floats:
+        """The difference itself, which does not level off."""
+        return difference(self._at(*one), self._at(*other), False, mono, visible)
+
     def symmetry(self, entry: int) -> int:
         """How many times a turn the entry looks the same; 0 if it is round."""
         own, first = self._templates.parts[entry], self._templates.first[entry]
