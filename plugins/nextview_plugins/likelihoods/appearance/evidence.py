@@ -79,7 +79,7 @@ def weigh(run: Candidates, camera: Camera, likeness: float, similarity: Similari
     for index in np.flatnonzero(same_place[:, family[0]]):
         if index != family[0] and (lead := _lead(leader, weighed[index], run, similarity, apart_deg)) is not None:
             fits[index] = leader.fit - lead
-            family.append(index)
+            family.append(int(index))
     best = family[fits[family].argmax()]
     odds[best] = min(odds[best], _against_sibling(weighed[best], [weighed[each] for each in family], run, similarity))
     log_odds = open_set.against_stranger(fits, odds, same_place)
